@@ -1,0 +1,13 @@
+from pinvkit._core.base.view cimport Mat, index
+
+cdef struct Arena:
+    void* chunks  # a list, linked through the first word of each
+    char* free
+    index room, last_size
+
+cdef void* take(Arena* arena, index size) except NULL nogil
+cdef double* doubles(Arena* arena, index count) except NULL nogil
+cdef index* indices(Arena* arena, index count) except NULL nogil
+cdef int empty(Arena* arena, Mat* a, index rows, index cols) except -1 nogil
+cdef int zeros(Arena* arena, Mat* a, index rows, index cols) except -1 nogil
+cdef void release(Arena* arena) noexcept nogil

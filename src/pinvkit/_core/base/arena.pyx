@@ -1,0 +1,90 @@
+"""Scratch memory for one call: taken piece by piece, checked here, and freed all at once."""
+
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
+from libc.string cimport memset
+
+from pinvkit._core.base.tuning cimport tuning
+from pinvkit._core.base.view cimport FULL, PAD, round_up
+
+cdef extern from * nogil:
+    """
+    #include <sys/mman.h>
+    #ifdef MADV_HUGEPAGE
+    #define ask_for_huge_pages(p, size) madvise((void *)((size_t)(p) & -4096), size, MADV_HUGEPAGE)
+    #else
+    #define ask_for_huge_pages(p, size)
+    #endif
+    """
+    void ask_for_huge_pages(void* p, size_t size)
+
+cdef enum:
+    LINE = 64  # bytes in a cache line
+    LARGE = 1 << 22  # a piece this large gets a chunk of its own, in huge pages as in NumPy
+
+
+cdef int refuse(index size) except -1 with gil:
+    raise MemoryError(f"pinvkit could not allocate {size / 2.0**20:,.0f} MiB of working memory")
+
+
+cdef char* add_chunk(Arena* arena, index size) except NULL nogil:
+    cdef void** chunk = <void**>PyMem_RawMalloc(size + LINE)
+    if chunk == NULL:
+        refuse(size)
+    if size >= LARGE:
+        ask_for_huge_pages(chunk, size)
+    chunk[0] = arena.chunks
+    arena.chunks = chunk
+    return <char*>((<size_t>chunk + LINE) & ~(<size_t>LINE - 1))
+
+
+cdef void* take(Arena* arena, index size) except NULL nogil:
+    """Uninitialised bytes that start on a cache line."""
+    cdef index chunk
+    if size >= LARGE or tuning.chunk_bytes == 0:
+        return add_chunk(arena, size)
+    size = round_up(max(size, 1), LINE)
+    if size > arena.room:
+        chunk = min(max(tuning.chunk_bytes, 4 * max(size, arena.last_size)), 2 * LARGE)
+        arena.free = add_chunk(arena, chunk)
+        arena.room = arena.last_size = chunk
+    arena.free += size
+    arena.room -= size
+    return arena.free - size
+
+
+cdef double* doubles(Arena* arena, index count) except NULL nogil:
+    return <double*>take(arena, count * sizeof(double))
+
+
+cdef index* indices(Arena* arena, index count) except NULL nogil:
+    """0, 1, ..., count - 1."""
+    cdef index* order = <index*>take(arena, count * sizeof(index))
+    cdef index i
+    for i in range(count):
+        order[i] = i
+    return order
+
+
+cdef int empty(Arena* arena, Mat* a, index rows, index cols) except -1 nogil:
+    """A matrix stored by columns, each with room for a whole number of vectors."""
+    cdef index step = round_up(max(rows, 1), PAD)
+    if step % 64 == 0:  # such columns would all fall into the same few cache sets
+        step += PAD
+    a[0] = Mat(doubles(arena, step * cols), rows, cols, 1, step, FULL)
+    return 0
+
+
+cdef int zeros(Arena* arena, Mat* a, index rows, index cols) except -1 nogil:
+    """As empty, with zeros in the matrix and in its padding."""
+    empty(arena, a, rows, cols)
+    memset(a.p, 0, a.cs * cols * sizeof(double))
+    return 0
+
+
+cdef void release(Arena* arena) noexcept nogil:
+    cdef void* chunk
+    while arena.chunks:
+        chunk = arena.chunks
+        arena.chunks = (<void**>chunk)[0]
+        PyMem_RawFree(chunk)
+    arena.room = arena.last_size = 0

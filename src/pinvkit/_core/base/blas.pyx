@@ -1,0 +1,91 @@
+"""The one matrix product, and the only place that calls BLAS.
+
+It cuts the product into strips for the threads, and gives each to dgemm or, where copying the
+operands would cost dgemm too much, to the vector loops. Sizes narrow to 32 bits only here.
+"""
+
+from libc.limits cimport INT_MAX
+from scipy.linalg.cython_blas cimport dgemm
+
+from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.threads cimport in_large_job, parallel_for, threads_for
+from pinvkit._core.base.tuning cimport tuning
+from pinvkit._core.base.view cimport FULL, LOWER, UPPER, T, block, index, require, round_up
+from pinvkit._core.simd.table cimport Product, Tile, nonzero_terms
+
+cdef struct Plan:
+    Product product
+    bint by_blas, by_rows
+    index width
+
+
+cdef void blas_tile(Product* p, Tile t) noexcept nogil:
+    if p.c.shape == UPPER:
+        t.bottom = min(t.bottom, t.right)
+    elif p.c.shape == LOWER:
+        t.top = max(t.top, t.left)
+    if t.bottom <= t.top:
+        return
+    cdef Tile terms = nonzero_terms(p, t, 0, p.a.cols)
+    cdef int m = t.bottom - t.top, n = t.right - t.left, k = terms.right - terms.left
+    cdef Mat a = block(p.a, t.top, terms.left, m, k), b = block(p.b, terms.left, t.left, k, n)
+    cdef Mat c = block(p.c, t.top, t.left, m, n)
+    cdef int lda = max(a.rs, a.cs), ldb = max(b.rs, b.cs), ldc = c.cs
+    dgemm(b"N" if a.rs == 1 else b"T", b"N" if b.rs == 1 else b"T", &m, &n, &k,
+          &p.alpha, a.p, &lda, b.p, &ldb, &p.beta, c.p, &ldc)
+
+
+cdef void run_strip(void* context, index piece, int seat) noexcept nogil:
+    cdef Plan* plan = <Plan*>context
+    cdef Tile t = Tile(0, plan.product.c.rows, 0, plan.product.c.cols)
+    if plan.by_rows:
+        t.top, t.bottom = piece * plan.width, min((piece + 1) * plan.width, t.bottom)
+    else:
+        t.left, t.right = piece * plan.width, min((piece + 1) * plan.width, t.right)
+    if plan.by_blas:
+        blas_tile(&plan.product, t)
+    else:
+        simd.multiply(&plan.product, t)
+
+
+cdef inline bint suits_blas(Mat a) noexcept nogil:
+    return min(a.rows, a.cols) >= tuning.blas_side and max(a.rs, a.cs, a.rows, a.cols) <= INT_MAX
+
+
+cdef inline bint vectorises(Mat a, Mat c) noexcept nogil:
+    return a.rs == 1 and c.rows >= simd.lanes
+
+
+cdef void gemm(double alpha, Mat a, Mat b, double beta, Mat c) noexcept nogil:
+    """C = alpha A B + beta C, skipping the zeros of an operand marked upper() or lower().
+
+    Where C is marked, only that triangle is defined afterwards.
+    """
+    require(a.rows == c.rows and a.cols == b.rows and b.cols == c.cols)
+    cdef double work = <double>c.rows * c.cols * a.cols
+    if c.rows == 0 or c.cols == 0:
+        return
+    cdef Plan plan
+    plan.by_blas = suits_blas(a) and suits_blas(b) and suits_blas(c) and in_large_job()
+    cdef bint flip = c.rs != 1
+    if not plan.by_blas and vectorises(a, c) != vectorises(T(b), T(c)):
+        flip = not vectorises(a, c)
+    plan.product = Product(alpha, beta, T(b), T(a), T(c)) if flip else Product(alpha, beta, a, b, c)
+    if work < 2 * tuning.task_work and not plan.by_blas:
+        simd.multiply(&plan.product, Tile(0, plan.product.c.rows, 0, plan.product.c.cols))
+        return
+
+    a, b, c = plan.product.a, plan.product.b, plan.product.c
+    cdef int threads = threads_for(work)
+    cdef bint triangular = a.shape != FULL or b.shape != FULL or c.shape != FULL
+    if triangular:
+        plan.by_rows = b.shape == FULL and c.shape == FULL
+    else:
+        plan.by_rows = c.rows > c.cols
+    cdef index side = c.rows if plan.by_rows else c.cols
+    # Enough strips for each thread to have one, and for Ctrl-C to be heard between them.
+    cdef index strips = threads * (1 + <index>(work / threads / 2e9))
+    plan.width = round_up((side + strips - 1) // strips, 12 if plan.by_rows else 4)
+    if triangular and (plan.by_blas or threads > 1):
+        plan.width = min(tuning.strip, round_up(plan.width // 4 + 1, 12))
+    parallel_for((side + plan.width - 1) // plan.width, threads, run_strip, &plan)

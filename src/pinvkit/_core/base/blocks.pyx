@@ -1,0 +1,229 @@
+"""One pass over the rows of a source, block by block, on all threads.
+
+A block that is mostly zeros is packed, and kept for later passes while there is room. Each part of
+the rows has its own totals, which are merged in order, so the bits do not depend on timing.
+"""
+
+from libc.limits cimport INT_MAX
+from libc.string cimport memcpy, memset
+
+from pinvkit._core.base.arena cimport doubles, take
+from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.source cimport SPARSE, load_rows, view_rows
+from pinvkit._core.base.threads cimport interrupted, parallel_for, stop_if_interrupted, threads_for
+from pinvkit._core.base.tuning cimport tuning
+from pinvkit._core.base.view cimport PAD, by_columns, by_rows, round_up
+
+cdef extern from * nogil:
+    index shared_add "__sync_add_and_fetch"(index* p, index value)
+
+cdef enum:
+    SPARSE_ONE_IN = 4  # packed rows win while at most one entry in this many is non-zero
+    FEWEST_COLUMNS = 20  # and with fewer columns than this they never do
+    SAMPLE_ROWS = 16
+    ENTRY_BYTES = 12
+    MOST_STORED = 1 << 29  # bytes; a memory map may be far larger than memory
+
+cdef struct Run:
+    Source* source
+    Pass* task
+    index height, blocks, parts, period
+    index size, dense_size, packed_size, seat_size
+    double* totals
+    double* seats
+
+
+cdef index block_height(Source* source) noexcept nogil:
+    return max(1, min(tuning.block_rows, source.rows))
+
+
+cdef inline index count_blocks(Source* source) noexcept nogil:
+    return (source.rows + block_height(source) - 1) // block_height(source)
+
+
+cdef inline index packed_bytes(index rows, index count) noexcept nogil:
+    return round_up((rows + 1) * sizeof(index) + count * ENTRY_BYTES, 64)
+
+
+cdef inline Packed packed_in(void* memory, index rows, index count) noexcept nogil:
+    cdef index* start = <index*>memory
+    cdef double* value = <double*>(start + rows + 1)
+    return Packed(rows, start, <int*>(value + count), value)
+
+
+cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
+    """Decide from a few rows whether packing is worth trying, and make room for the result."""
+    cdef index i, j, count = 0, n = source.cols, samples = min(source.rows, SAMPLE_ROWS)
+    if source.sampled:
+        return 0
+    source.sampled = True
+    if source.kind == SPARSE:
+        source.packs = source.sparse.start[source.rows] * SPARSE_ONE_IN <= source.rows * n
+        return 0
+    if n < FEWEST_COLUMNS or n > INT_MAX or samples == 0:
+        return 0
+    cdef double* row = doubles(arena, n)
+    for i in range(samples):
+        load_rows(source, (2 * i + 1) * source.rows // (2 * samples), by_rows(row, 1, n))
+        for j in range(n):
+            count += row[j] != 0
+    source.packs = count * SPARSE_ONE_IN <= samples * n
+    if source.packs:
+        # A fifth of a large input at most, so that a solver stays within a quarter.
+        source.store_size = min(
+            packed_bytes(source.rows, source.rows * (count + count // 4 + samples) // samples),
+            max(8 * source.rows * n // 5, 1 << 20),
+            MOST_STORED,
+        )
+        source.store = <char*>take(arena, source.store_size)
+        source.cache = <Packed*>take(arena, count_blocks(source) * sizeof(Packed))
+        forget_packed_rows(source)
+    return 0
+
+
+cdef void forget_packed_rows(Source* source) noexcept nogil:
+    if source.cache:
+        memset(source.cache, 0, count_blocks(source) * sizeof(Packed))
+        source.stored = 0
+
+
+cdef void remember(Source* source, index number, Packed rows) noexcept nogil:
+    cdef index count = rows.start[rows.rows], size = packed_bytes(rows.rows, count)
+    cdef index end = shared_add(&source.stored, size)
+    if end > source.store_size:
+        return
+    cdef Packed kept = packed_in(source.store + end - size, rows.rows, count)
+    memcpy(kept.start, rows.start, (rows.rows + 1) * sizeof(index))
+    memcpy(kept.value, rows.value, count * sizeof(double))
+    memcpy(kept.column, rows.column, count * sizeof(int))
+    source.cache[number] = kept
+
+
+cdef void fetch_sparse(Source* source, Block* block, double* scratch) noexcept nogil:
+    cdef Packed rows = source.sparse
+    cdef index a, first = rows.start[block.first]
+    block.packed = Packed(block.rows, rows.start + block.first, rows.column, rows.value)
+    if source.scale:
+        for a in range(first, rows.start[block.first + block.rows]):
+            scratch[a - first] = rows.value[a] * source.scale[rows.column[a]]
+        block.packed.value = scratch - first
+
+
+cdef void fetch(Run* run, index number, double* scratch, Block* block) noexcept nogil:
+    cdef Source* source = run.source
+    cdef index n = source.cols
+    block.first = number * run.height
+    block.rows = min(run.height, source.rows - block.first)
+    block.weights = source.weights + block.first if source.weights else NULL
+    block.is_packed = source.packs
+    if source.packs and source.kind == SPARSE:
+        fetch_sparse(source, block, scratch)
+        return
+    if source.packs and source.cache[number].start:
+        block.packed = source.cache[number]
+        return
+    if not view_rows(source, block.first, block.rows, &block.dense) or (
+        source.packs and block.dense.cs != 1
+    ):
+        if source.rs == 1 and not source.packs:
+            block.dense = by_columns(scratch, block.rows, n)
+        else:
+            block.dense = by_rows(scratch, block.rows, n)
+        load_rows(source, block.first, block.dense)
+    cdef index limit = block.rows * n // SPARSE_ONE_IN
+    if source.packs:
+        block.packed = packed_in(scratch + run.dense_size, block.rows, limit + n)
+        block.is_packed = simd.pack(block.dense, block.packed, limit)
+        if block.is_packed:
+            remember(source, number, block.packed)
+
+
+cdef void run_part(void* context, index part, int seat) noexcept nogil:
+    cdef Run* run = <Run*>context
+    cdef double* scratch = run.seats + seat * run.seat_size
+    cdef index number, first = run.blocks * part // run.parts
+    cdef Block block
+    block.scratch = scratch + run.dense_size + run.packed_size
+    block.hi = run.totals + 2 * part * run.size
+    block.lo = block.hi + run.size
+    memset(block.hi, 0, 2 * run.size * sizeof(double))
+    for number in range(first, run.blocks * (part + 1) // run.parts):
+        if number > first and run.task.merge == ADD and (number - first) % run.period == 0:
+            simd.fold(run.size, block.hi, block.lo)
+        if interrupted():
+            return
+        fetch(run, number, scratch, &block)
+        run.task.visit(run.task.context, run.source, &block)
+
+
+cdef void add_totals(index size, double* hi, double* lo, const double* more_hi,
+                     const double* more_lo) noexcept nogil:
+    """Add one double-double array to another, by Knuth's two-sum."""
+    cdef index i
+    cdef double total, taken
+    for i in range(size):
+        total = hi[i] + more_hi[i]
+        taken = total - hi[i]
+        lo[i] += more_lo[i] + ((hi[i] - (total - taken)) + (more_hi[i] - taken))
+        hi[i] = total
+
+
+cdef index dense_room(Source* source, index height) noexcept nogil:
+    """The doubles that fetch needs for one block, before it is packed."""
+    cdef index number, most = 0
+    cdef const index* start = source.sparse.start
+    cdef Mat view
+    if source.kind == SPARSE and source.packs:
+        for number in range(count_blocks(source) if source.scale else 0):
+            most = max(most, start[min((number + 1) * height, source.rows)] - start[number * height])
+        return most
+    if view_rows(source, 0, 0, &view) and (view.cs == 1 or not source.packs):
+        return 0
+    return height * source.cols
+
+
+cdef int run_pass(Arena* arena, Source* source, Pass* task) except -1 nogil:
+    """Visit every block. A visit adds to block.lo, or to both halves; or it raises block.hi."""
+    choose_packing(arena, source)
+    cdef index n = source.cols, part, i
+    cdef double entries = <double>source.rows * n
+    if source.kind == SPARSE and source.packs:
+        entries = 4 * source.sparse.start[source.rows]
+    cdef int threads = threads_for(entries * task.work)
+    cdef Run run
+    run.source, run.task = source, task
+    run.height, run.blocks = block_height(source), count_blocks(source)
+    run.size = round_up(task.size, PAD)
+    # Rounding errors grow with the terms summed between folds, and folding costs a read of the
+    # totals, so large totals are folded less often.
+    run.period = 1 + run.size // (16 * max(n, 1) * (2 if source.packs else 4))
+    if run.blocks < 2 * threads or (not source.packs and 4 * run.size > entries):
+        run.parts = threads = 1  # the products inside a block can still use the threads
+    elif threads == 1 or 400 * run.size > entries:
+        run.parts = threads
+    else:
+        run.parts = min(run.blocks, 4 * threads)
+    run.dense_size = round_up(dense_room(source, run.height), PAD)
+    run.packed_size = 0
+    if source.cache:
+        run.packed_size = packed_bytes(run.height, run.height * n // SPARSE_ONE_IN + n) // 8
+    run.seat_size = run.dense_size + run.packed_size + round_up(task.scratch, PAD)
+    if not (source.kind == SPARSE and source.packs):
+        run.seat_size += round_up(task.dense_scratch, PAD)
+    run.seats = doubles(arena, threads * run.seat_size)
+    run.totals = doubles(arena, 2 * run.parts * run.size)
+    parallel_for(run.parts, threads, run_part, &run)
+    stop_if_interrupted()
+
+    task.hi, task.lo = run.totals, run.totals + run.size
+    cdef double* more
+    for part in range(1, run.parts):
+        more = run.totals + 2 * part * run.size
+        if task.merge == ADD:
+            add_totals(run.size, task.hi, task.lo, more, more + run.size)
+        else:
+            for i in range(run.size):
+                task.hi[i] = max(task.hi[i], more[i])
+    if task.merge == ADD:
+        simd.fold(run.size, task.hi, task.lo)
+    return 0

@@ -1,0 +1,3 @@
+from pinvkit._core.simd.table cimport Loops
+
+cdef Loops simd

@@ -1,0 +1,190 @@
+"""Copies, permutations and norms of matrix views, in either memory order."""
+
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy, memset
+
+from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.powers cimport unit_scale
+from pinvkit._core.base.view cimport T, at, get, put, require
+
+
+cdef inline Mat along_memory(Mat a) noexcept nogil:
+    """a or its transpose, whichever has long contiguous columns."""
+    return T(a) if a.rs != 1 or (a.cs == 1 and a.cols > a.rows) else a
+
+
+cdef void fill(Mat a, double value) noexcept nogil:
+    cdef index i, j
+    a = along_memory(a)
+    if value == 0 and a.cs == a.rows:
+        memset(a.p, 0, a.rows * a.cols * sizeof(double))
+        return
+    for j in range(a.cols):
+        for i in range(a.rows):
+            a.p[j * a.cs + i] = value
+
+
+cdef void set_identity(Mat a) noexcept nogil:
+    cdef index j
+    fill(a, 0)
+    for j in range(min(a.rows, a.cols)):
+        put(a, j, j, 1)
+
+
+cdef void keep_upper(Mat a) noexcept nogil:
+    """Zero all below the diagonal."""
+    cdef index j
+    if a.rs == 1:
+        for j in range(min(a.rows, a.cols)):
+            memset(at(a, j + 1, j), 0, (a.rows - j - 1) * sizeof(double))
+    else:
+        for j in range(a.rows):
+            memset(at(a, j, 0), 0, min(j, a.cols) * sizeof(double))
+
+
+cdef void copy(Mat a, Mat out) noexcept nogil:
+    cdef index i, j
+    require(a.rows == out.rows and a.cols == out.cols)
+    if out.rs != 1 or (out.cs == 1 and out.cols > out.rows):
+        a, out = T(a), T(out)
+    if a.rs == 1 and a.rows > 8:
+        for j in range(a.cols):
+            memcpy(at(out, 0, j), at(a, 0, j), a.rows * sizeof(double))
+    elif a.cs == 1 and min(a.rows, a.cols) >= simd.lanes:
+        simd.transpose(a, out)
+    else:
+        if a.cols > a.rows:
+            a, out = T(a), T(out)
+        for j in range(a.cols):
+            for i in range(a.rows):
+                put(out, i, j, get(a, i, j))
+
+
+cdef void gather_columns(Mat a, const index* order, Mat out) noexcept nogil:
+    """out[:, j] = a[:, order[j]]"""
+    cdef index i, j
+    if out.rs == 1:
+        for j in range(out.cols):
+            for i in range(out.rows):
+                put(out, i, j, get(a, i, order[j]))
+    else:
+        for i in range(out.rows):
+            for j in range(out.cols):
+                put(out, i, j, get(a, i, order[j]))
+
+
+cdef void scatter_columns(Mat a, const index* order, Mat out) noexcept nogil:
+    """out[:, order[j]] = a[:, j]"""
+    cdef index i, j
+    if out.rs == 1:
+        for j in range(a.cols):
+            for i in range(a.rows):
+                put(out, i, order[j], get(a, i, j))
+    else:
+        for i in range(a.rows):
+            for j in range(a.cols):
+                put(out, i, order[j], get(a, i, j))
+
+
+cdef void swap_columns(Mat a, index i, index j) noexcept nogil:
+    cdef double* x = at(a, 0, i)
+    cdef double* y = at(a, 0, j)
+    cdef index k
+    for k in range(a.rows):
+        x[k * a.rs], y[k * a.rs] = y[k * a.rs], x[k * a.rs]
+
+
+cdef void scale_columns(Mat a, const double* factor, Mat out) noexcept nogil:
+    """out = a diag(factor). out may be a."""
+    cdef index i, j
+    if a.rs == 1 and out.rs == 1 and a.rows > 1:
+        for j in range(a.cols):
+            simd.scale(a.rows, factor[j], at(a, 0, j), at(out, 0, j))
+    elif a.cs == 1 and out.cs == 1:
+        for i in range(a.rows):
+            for j in range(a.cols):
+                out.p[i * out.rs + j] = a.p[i * a.rs + j] * factor[j]
+    else:
+        if out.p != a.p:
+            copy(a, out)
+        for j in range(a.cols):
+            for i in range(a.rows):
+                at(out, i, j)[0] *= factor[j]
+
+
+cdef void scale_all(Mat a, double factor) noexcept nogil:
+    cdef index j
+    a = along_memory(a)
+    for j in range(a.cols):
+        simd.scale(a.rows, factor, at(a, 0, j), at(a, 0, j))
+
+
+cdef double largest_entry(Mat a) noexcept nogil:
+    """The largest magnitude; infinity if there is a NaN."""
+    cdef double largest = 0, size
+    cdef index i, j
+    if a.rows == 1 or (a.rs != 1 and a.cols > 1):
+        a = T(a)
+    for j in range(a.cols):
+        for i in range(a.rows):
+            size = fabs(get(a, i, j))
+            if not size <= largest:
+                largest = size if size == size else INFINITY
+    return largest
+
+
+cdef double sum_of_squares(Mat a) noexcept nogil:
+    cdef double total = 0
+    cdef index j
+    a = along_memory(a)
+    if a.rows == 1:
+        for j in range(a.cols):
+            total += get(a, 0, j) * get(a, 0, j)
+    else:
+        for j in range(a.cols):
+            total += simd.dot(a.rows, at(a, 0, j), at(a, 0, j))
+    return total
+
+
+cdef double norm(Mat a) noexcept nogil:
+    """The Frobenius norm, safe from overflow and underflow."""
+    cdef double total = sum_of_squares(a), scale
+    cdef index i, j
+    if 1e-280 < total < 1e280:
+        return sqrt(total)
+    scale, total = unit_scale(largest_entry(a)), 0
+    for j in range(a.cols):
+        for i in range(a.rows):
+            total += (scale * get(a, i, j)) * (scale * get(a, i, j))
+    return sqrt(total) / scale
+
+
+cdef inline bint before(const double* key, index i, index j) noexcept nogil:
+    return key[i] > key[j] or (key[i] == key[j] and i < j)
+
+
+cdef void sort_descending(index n, const double* key, index* order) noexcept nogil:
+    """Set `order` so that key[order[0]] is the largest; ties keep their order. A Shell sort."""
+    cdef index gap = 1, i, j, item
+    for i in range(n):
+        order[i] = i
+    while gap < n // 3:
+        gap = 3 * gap + 1
+    while gap:
+        for i in range(gap, n):
+            item, j = order[i], i
+            while j >= gap and before(key, item, order[j - gap]):
+                order[j] = order[j - gap]
+                j -= gap
+            order[j] = item
+        gap //= 3
+
+
+cdef void add(Mat a, Mat out) noexcept nogil:
+    """out += a"""
+    cdef index i, j
+    if out.rs != 1:
+        a, out = T(a), T(out)
+    for j in range(a.cols):
+        for i in range(a.rows):
+            out.p[j * out.cs + i] += get(a, i, j)

@@ -1,0 +1,39 @@
+from pinvkit._core.base.view cimport Mat, Packed, index
+
+cdef enum Kind:
+    FLOAT64
+    FLOAT32
+    INT8
+    INT16
+    INT32
+    INT64
+    UINT8
+    UINT16
+    UINT32
+    UINT64
+    SPARSE
+    REMOTE
+
+# The rows of a problem, as the user stores them. They are only ever read.
+cdef struct Source:
+    index rows, cols
+    Kind kind
+    void* data  # the first entry of a dense matrix; the Python object that serves REMOTE rows
+    index rs, cs  # steps, in entries
+    Packed sparse
+    Mat targets
+    const double* weights  # or NULL
+    double mass  # the sum of the weights
+    double* scale  # or NULL: a power of two for each column and target, applied as it is read
+    bint surveyed  # scaling.pyx has looked at the largest entries
+    # What blocks.pyx has learnt, for the passes after the first:
+    bint sampled, packs
+    Packed* cache
+    char* store
+    index stored, store_size
+
+cdef Source source_of(Mat a) noexcept nogil
+cdef bint view_rows(Source* source, index first, index count, Mat* out) noexcept nogil
+cdef void load_rows(Source* source, index first, Mat out) noexcept nogil
+cdef void load_targets(Source* source, index first, Mat out) noexcept nogil
+cdef void load_weighted(Source* source, index first, Mat out) noexcept nogil

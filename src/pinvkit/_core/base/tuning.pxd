@@ -1,0 +1,15 @@
+from pinvkit._core.base.view cimport index
+
+cdef struct Tuning:
+    index block_rows
+    index leaf_rows
+    index leaf_aspect
+    index unblocked
+    index panel
+    index strip
+    index blas_side
+    double job_work
+    double task_work
+    index chunk_bytes
+
+cdef Tuning tuning

@@ -1,0 +1,30 @@
+"""Block sizes and switch-over points.
+
+Each was chosen by timing the cases in bench/ at half and twice its value, on the machine that
+docs/performance.md names.
+"""
+
+
+def use_tiny_blocks(bint tiny):
+    """Shrink every size, so that small test matrices run the blocked and threaded code."""
+    # Rows read at a time. With 100 columns a block stays in the level-2 cache.
+    tuning.block_rows = 5 if tiny else 256
+    # A leaf of the tall QR has at least this many rows, and this many times its columns.
+    tuning.leaf_rows = 4 if tiny else 1024
+    tuning.leaf_aspect = 2 if tiny else 16
+    # Recursive factorisations go column by column at this width.
+    tuning.unblocked = 2 if tiny else 8
+    # Columns factored before the rest of the matrix is updated.
+    tuning.panel = 3 if tiny else 32
+    # Width of the strips that a triangular product is cut into for BLAS.
+    tuning.strip = 8 if tiny else 96
+    # BLAS takes a product whose every side is at least this.
+    tuning.blas_side = 4 if tiny else 128
+    # Multiply-adds that pay for starting threads, and for one hand-over to a running thread.
+    tuning.job_work = 0 if tiny else 4e6
+    tuning.task_work = 1 if tiny else 2e5
+    # The least that an arena takes from malloc. At 0 a sanitizer sees every array on its own.
+    tuning.chunk_bytes = 0 if tiny else 1 << 16
+
+
+use_tiny_blocks(False)

@@ -1,0 +1,1 @@
+"""Vector loops, compiled once for each CPU level."""

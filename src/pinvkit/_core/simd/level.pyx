@@ -1,0 +1,34 @@
+"""The vector loops for one CPU level. The build compiles this file once for each."""
+
+from cpython.pycapsule cimport PyCapsule_New
+
+from pinvkit._core.simd.packed cimport pack, packed_gram, packed_multiply
+from pinvkit._core.simd.products cimport multiply
+from pinvkit._core.simd.residuals cimport dense_residual, fold, packed_residual
+from pinvkit._core.simd.rotations cimport apply_chains, make_chains, rotate, rotate_neighbours
+from pinvkit._core.simd.table cimport Loops
+from pinvkit._core.simd.tiny cimport tiny_pinv
+from pinvkit._core.simd.vec cimport LANES
+from pinvkit._core.simd.vectors cimport axpy, dot, scale, transpose
+
+cdef Loops table = Loops(
+    lanes=LANES,
+    dot=dot,
+    axpy=axpy,
+    scale=scale,
+    transpose=transpose,
+    multiply=multiply,
+    pack=pack,
+    packed_gram=packed_gram,
+    packed_multiply=packed_multiply,
+    fold=fold,
+    dense_residual=dense_residual,
+    packed_residual=packed_residual,
+    rotate=rotate,
+    rotate_neighbours=rotate_neighbours,
+    make_chains=make_chains,
+    apply_chains=apply_chains,
+    tiny_pinv=tiny_pinv,
+)
+
+loops = PyCapsule_New(&table, NULL, NULL)

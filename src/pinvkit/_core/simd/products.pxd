@@ -1,0 +1,178 @@
+# Matrix products that are too small or too thin for BLAS, which first copies both operands.
+#
+# A tile of C stays in registers while the terms are summed. With A stored by columns the tile is
+# a sum of outer products; with A by rows and B by columns, it is a table of inner products.
+
+from pinvkit._core.base.view cimport LOWER, UPPER, at, get, index
+from pinvkit._core.simd.table cimport Product, Tile, nonzero_terms
+from pinvkit._core.simd.vec cimport LANES, above, lane_sum, load, mul_add, splat, store, vec
+
+cdef enum:
+    HIGH = 3  # a tile of 3 x 4 sums and its operands fill the 16 registers of AVX2
+    WIDE = 4
+    TERMS = 256  # 192 rows of this many terms stay in a 512 KiB cache
+    ROWS = 192
+
+cdef enum Form:
+    OUTER
+    INNER
+    SCALAR
+
+
+cdef inline void update(double* c, double term, double beta) noexcept nogil:
+    c[0] = term if beta == 0 else term + beta * c[0]
+
+
+cdef inline void outer_tile(Product* p, Tile t, Tile k, double beta, int high,
+                            int wide) noexcept nogil:
+    """The last vector ends at the bottom of the tile, and so may overlap the one before it."""
+    cdef vec total[HIGH][WIDE]
+    cdef vec column[HIGH]
+    cdef index offset[HIGH]
+    cdef const double* a = at(p.a, t.top, k.left)
+    cdef const double* b = at(p.b, k.left, t.left)
+    cdef index v, j, i, _
+    for v in range(high):
+        offset[v] = v * LANES if v < high - 1 else t.bottom - t.top - LANES
+        for j in range(wide):
+            total[v][j] = splat(0)
+    for _ in range(k.right - k.left):
+        for v in range(high):
+            column[v] = load(a + offset[v])
+        for j in range(wide):
+            for v in range(high):
+                total[v][j] = mul_add(column[v], splat(b[j * p.b.cs]), total[v][j])
+        a += p.a.cs
+        b += p.b.rs
+    cdef double* c = at(p.c, t.top, t.left)
+    cdef double spill[WIDE][HIGH * LANES]
+    cdef index step = p.c.cs
+    cdef bint contiguous = p.c.rs == 1
+    cdef vec alpha = splat(p.alpha)
+    for j in range(wide):
+        for v in range(high):
+            column[v] = alpha * total[v][j]
+            if contiguous and beta != 0:
+                column[v] = mul_add(splat(beta), load(c + j * step + offset[v]), column[v])
+        for v in range(high):
+            store((c + j * step if contiguous else &spill[j][0]) + offset[v], column[v])
+    if not contiguous:
+        for i in range(t.bottom - t.top):
+            for j in range(wide):
+                update(c + i * p.c.rs + j * step, spill[j][i], beta)
+
+
+cdef inline void inner_tile(Product* p, Tile t, Tile k, double beta, int high,
+                            int wide) noexcept nogil:
+    cdef vec total[HIGH][WIDE]
+    cdef vec row[HIGH]
+    cdef vec column, fresh
+    cdef const double* a = at(p.a, t.top, 0)
+    cdef const double* b = at(p.b, 0, t.left)
+    cdef double position[LANES]
+    cdef index i, j, term, rest = (k.right - k.left) % LANES
+    for i in range(high):
+        for j in range(wide):
+            total[i][j] = splat(0)
+    if rest:  # one whole vector covers the odd terms, with its other lanes zeroed
+        term = max(k.right - LANES, 0)
+        for i in range(LANES):
+            position[i] = k.right - rest <= term + i < k.right
+        fresh = load(position)
+        for i in range(high):
+            row[i] = above(fresh, splat(0), load(a + i * p.a.rs + term), splat(0))
+        for j in range(wide):
+            for i in range(high):
+                total[i][j] = row[i] * load(b + j * p.b.cs + term)
+    for term from k.left <= term < k.right - rest by LANES:
+        for i in range(high):
+            row[i] = load(a + i * p.a.rs + term)
+        for j in range(wide):
+            column = load(b + j * p.b.cs + term)
+            for i in range(high):
+                total[i][j] = mul_add(row[i], column, total[i][j])
+    cdef double* c = at(p.c, t.top, t.left)
+    for j in range(wide):
+        for i in range(high):
+            update(c + i * p.c.rs + j * p.c.cs, p.alpha * lane_sum(total[i][j]), beta)
+
+
+cdef inline void scalar_tile(Product* p, Tile t, Tile k, double beta) noexcept nogil:
+    cdef index i, j, term
+    cdef double total
+    for j in range(t.left, t.right):
+        for i in range(t.top, t.bottom):
+            total = 0
+            for term in range(k.left, k.right):
+                total += get(p.a, i, term) * get(p.b, term, j)
+            update(at(p.c, i, j), p.alpha * total, beta)
+
+
+cdef inline void tile_of_size(Product* p, Form form, Tile t, Tile k, double beta, int high,
+                              int wide) noexcept nogil:
+    if form == OUTER:
+        outer_tile(p, t, k, beta, high, wide)
+    elif form == INNER:
+        inner_tile(p, t, k, beta, high, wide)
+    else:
+        scalar_tile(p, t, k, beta)
+
+
+cdef inline void strip(Product* p, Form form, Tile part, index first, index last,
+                       int wide) noexcept nogil:
+    """Sum the terms first to last into a strip of C that is `wide` columns wide."""
+    cdef index unit = LANES if form == OUTER else 1, rest
+    cdef double beta = p.beta if first == 0 else 1
+    cdef Tile t = part, k
+    while t.top < part.bottom:
+        rest = part.bottom - t.top  # never leave less than one vector for the last tile
+        t.bottom = t.top + (rest if rest <= 3 * unit else 2 * unit if rest < 4 * unit else 3 * unit)
+        k = nonzero_terms(p, t, first, last)
+        if p.c.shape == UPPER and t.top >= t.right:
+            return
+        if (p.c.shape == LOWER and t.bottom <= t.left) or (k.left == k.right and beta == 1):
+            pass
+        elif t.bottom - t.top > 2 * unit:
+            tile_of_size(p, form, t, k, beta, 3, wide)
+        elif t.bottom - t.top > unit:
+            tile_of_size(p, form, t, k, beta, 2, wide)
+        else:
+            tile_of_size(p, form, t, k, beta, 1, wide)
+        t.top = t.bottom
+
+
+cdef inline void multiply_in_form(Product* p, Form form, Tile part) noexcept nogil:
+    cdef index first = 0, last, terms = TERMS * (2 if form == INNER else 1)
+    cdef Tile t
+    while True:
+        last = min(first + terms, p.a.cols)
+        t.top = part.top
+        while t.top < part.bottom:
+            t.bottom = part.bottom if part.bottom - t.top < ROWS + LANES else t.top + ROWS
+            t.left = part.left
+            while t.left < part.right:
+                if part.right - t.left >= 4:
+                    t.right = t.left + 4
+                    strip(p, form, t, first, last, 4)
+                elif part.right - t.left >= 2:
+                    t.right = t.left + 2
+                    strip(p, form, t, first, last, 2)
+                else:
+                    t.right = t.left + 1
+                    strip(p, form, t, first, last, 1)
+                t.left = t.right
+            t.top = t.bottom
+        if last == p.a.cols:
+            return
+        first = last
+
+
+cdef inline void multiply(Product* product, Tile part) noexcept nogil:
+    """Compute one part of C = alpha A B + beta C."""
+    cdef Product p = product[0]  # a local copy cannot alias C, so its fields stay in registers
+    if p.a.rs == 1 and part.bottom - part.top >= LANES:
+        multiply_in_form(&p, OUTER, part)
+    elif p.a.cs == 1 and p.b.rs == 1 and p.a.cols >= LANES:
+        multiply_in_form(&p, INNER, part)
+    else:
+        multiply_in_form(&p, SCALAR, part)

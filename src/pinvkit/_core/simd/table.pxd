@@ -1,0 +1,57 @@
+# The loops that each CPU level provides. They are described where they are written.
+
+from pinvkit._core.base.view cimport LOWER, UPPER, Mat, Packed, index
+
+# C = alpha A B + beta C
+cdef struct Product:
+    double alpha, beta
+    Mat a, b, c
+
+# Half-open ranges of rows and columns.
+cdef struct Tile:
+    index top, bottom, left, right
+
+# A matrix in double-double: the unevaluated sum of two matrices with one layout.
+cdef struct Pair:
+    Mat hi, lo
+
+cdef struct Loops:
+    int lanes
+    # vectors.pxd
+    double (*dot)(index, const double*, const double*) noexcept nogil
+    void (*axpy)(index, double, const double*, double*) noexcept nogil
+    void (*scale)(index, double, const double*, double*) noexcept nogil
+    void (*transpose)(Mat, Mat) noexcept nogil
+    # products.pxd
+    void (*multiply)(Product*, Tile) noexcept nogil
+    # packed.pxd
+    bint (*pack)(Mat, Packed, index) noexcept nogil
+    void (*packed_gram)(Packed, const double*, Mat, Mat, Mat) noexcept nogil
+    void (*packed_multiply)(Packed, Mat, Mat) noexcept nogil
+    # residuals.pxd
+    void (*fold)(index, double*, double*) noexcept nogil
+    void (*dense_residual)(Mat, const double*, Pair, Mat, Pair, double*) noexcept nogil
+    void (*packed_residual)(Packed, const double*, Pair, Mat, Pair, bint) noexcept nogil
+    # rotations.pxd
+    void (*rotate)(index, double, double, double*, double*) noexcept nogil
+    void (*rotate_neighbours)(Mat, const double*) noexcept nogil
+    void (*make_chains)(index, double*, double*) noexcept nogil
+    void (*apply_chains)(Mat, const double*, bint) noexcept nogil
+    # tiny.pxd
+    void (*tiny_pinv)(index, index, double*, double*, double*) noexcept nogil
+
+
+cdef inline Tile nonzero_terms(Product* p, Tile c, index first, index last) noexcept nogil:
+    """Narrow the terms k of sum_k a[i, k] b[k, j] to those that triangles leave in tile c.
+
+    They are returned as the range from .left to .right.
+    """
+    if p.a.shape == UPPER:
+        first = max(first, c.top)
+    elif p.a.shape == LOWER:
+        last = min(last, c.bottom)
+    if p.b.shape == UPPER:
+        last = min(last, c.right)
+    elif p.b.shape == LOWER:
+        first = max(first, c.left)
+    return Tile(0, 0, min(first, last), last)

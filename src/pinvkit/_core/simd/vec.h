@@ -1,0 +1,34 @@
+/* The vector type and the instructions that Cython cannot name. The build sets LANES. */
+typedef double vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef long long vec_bits __attribute__((vector_size(8 * LANES)));
+
+#define vec_load(p) (*(const vec *)(p))
+#define vec_store(p, v) (*(vec *)(p) = (v))
+#define vec_splat(x) ((double)(x) - (vec){0})
+#define vec_lane(v, i) ((v)[i])
+#define vec_above(x, y, yes, no) \
+    ((vec)((((x) > (y)) & (vec_bits)(yes)) | (~((x) > (y)) & (vec_bits)(no))))
+#define EACH_LANE(value) ({ vec r_; for (int l = 0; l < LANES; l++) r_[l] = (value); r_; })
+#define vec_sqrt(x) EACH_LANE(__builtin_sqrt((x)[l]))
+#define vec_evens(x, y) EACH_LANE(2 * l < LANES ? (x)[2 * l % LANES] : (y)[2 * l % LANES])
+#define vec_odds(x, y) EACH_LANE(2 * l < LANES ? (x)[2 * l % LANES + 1] : (y)[2 * l % LANES + 1])
+
+#if LANES == 8 && defined(__AVX512F__)
+#include <immintrin.h>
+#define vec_fma _mm512_fmadd_pd
+#define vec_nonzero(x) _mm512_cmp_pd_mask(x, vec_splat(0), _CMP_NEQ_UQ)
+#elif LANES == 4 && defined(__AVX2__)
+#include <immintrin.h>
+#define vec_fma _mm256_fmadd_pd
+#define vec_nonzero(x) _mm256_movemask_pd((vec)((x) != 0))
+#else
+#define vec_fma(a, b, c) EACH_LANE(__builtin_fma((a)[l], (b)[l], (c)[l]))
+#define vec_nonzero(x) \
+    ({ unsigned r_ = 0; for (int l = 0; l < LANES; l++) r_ |= ((x)[l] != 0) << l; r_; })
+#endif
+
+#ifdef __FP_FAST_FMA
+#define vec_mul_add vec_fma
+#else
+#define vec_mul_add(a, b, c) ((a) * (b) + (c))
+#endif

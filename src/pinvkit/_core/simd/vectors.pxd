@@ -1,0 +1,68 @@
+# Level-1 loops on contiguous vectors, which are often too short to pay for a call into BLAS.
+
+from pinvkit._core.base.view cimport Mat, index
+from pinvkit._core.simd.vec cimport (
+    LANES, evens, lane_sum, load, mul_add, odds, prefetch, splat, store, vec,
+)
+
+
+cdef inline double dot(index n, const double* x, const double* y) noexcept nogil:
+    cdef vec part[4]
+    cdef index i = 0, v
+    for v in range(4):
+        part[v] = splat(0)
+    while i + 4 * LANES <= n:
+        for v in range(4):
+            part[v] = mul_add(load(x + i + v * LANES), load(y + i + v * LANES), part[v])
+        i += 4 * LANES
+    while i + LANES <= n:
+        part[0] = mul_add(load(x + i), load(y + i), part[0])
+        i += LANES
+    cdef double total = lane_sum((part[0] + part[1]) + (part[2] + part[3]))
+    for v in range(n % LANES):
+        total += x[i + v] * y[i + v]
+    return total
+
+
+cdef inline void axpy(index n, double alpha, const double* x, double* y) noexcept nogil:
+    """y += alpha x"""
+    cdef index i, whole = n - n % LANES
+    for i from 0 <= i < whole by LANES:
+        store(y + i, mul_add(splat(alpha), load(x + i), load(y + i)))
+    for i in range(n % LANES):
+        y[whole + i] += alpha * x[whole + i]
+
+
+cdef inline void scale(index n, double alpha, const double* x, double* y) noexcept nogil:
+    """y = alpha x"""
+    cdef index i, whole = n - n % LANES
+    for i from 0 <= i < whole by LANES:
+        store(y + i, splat(alpha) * load(x + i))
+    for i in range(n % LANES):
+        y[whole + i] = alpha * x[whole + i]
+
+
+cdef inline void transpose(Mat a, Mat out) noexcept nogil:
+    """Copy a, stored by rows, to out, stored by columns. Each side is at least LANES.
+
+    Squares of LANES vectors are transposed by rounds of unzipping; those at the edges overlap.
+    """
+    cdef vec x[LANES]
+    cdef vec y[LANES]
+    cdef index top, left, i, j, u, v
+    for top in range(0, a.rows, 8):
+        for left from 0 <= left < a.cols by LANES:
+            j = min(left, a.cols - LANES)
+            for u from 0 <= u < 8 by LANES:
+                i = min(top + u, a.rows - LANES)
+                for v in range(LANES):
+                    prefetch(a.p + (i + v + 8) * a.rs + j)
+                    x[v] = load(a.p + (i + v) * a.rs + j)
+                for _ in range(1 + LANES // 4):
+                    for v in range(LANES // 2):
+                        y[v] = evens(x[2 * v], x[2 * v + 1])
+                        y[LANES // 2 + v] = odds(x[2 * v], x[2 * v + 1])
+                    for v in range(LANES):
+                        x[v] = y[v]
+                for v in range(LANES):
+                    store(out.p + (j + v) * out.cs + i, x[v])
