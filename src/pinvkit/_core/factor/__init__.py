@@ -1,0 +1,1 @@
+"""The factorisations, one file an algorithm."""

@@ -1,0 +1,157 @@
+"""Householder QR: A = H1 H2 ... Hn [R; 0], with H = I - tau v v'.
+
+A, stored by columns, is overwritten by V: column j holds v, which is 0 above row j and 1 on it.
+R goes to a matrix of its own, so V is a plain operand for gemm. A panel is factored by recursion
+on its halves (Elmroth and Gustavson), and then applied to the columns on its right.
+"""
+
+from libc.math cimport copysign, fabs, hypot, sqrt
+
+from pinvkit._core.base.arena cimport doubles, empty, zeros
+from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.matrix cimport add, copy, fill, norm, set_identity
+from pinvkit._core.base.threads cimport interrupted
+from pinvkit._core.base.tuning cimport tuning
+from pinvkit._core.base.view cimport (
+    UPPER, T, at, block, by_columns, by_rows, cols_of, corner, get, lower, put, rows_of, upper,
+)
+from pinvkit._core.factor.compact_wy cimport append_column, join, panel_of, reflect, work_size
+from pinvkit._core.factor.triangular cimport split
+
+
+cdef index panel_width(index rows, index cols, bint for_q) noexcept nogil:
+    """One panel for all makes T dearer, but lets Q times a small matrix be a single product."""
+    if for_q and cols <= 6 * tuning.panel and rows >= 3 * cols:
+        return max(cols, 1)
+    return max(1, min(cols, tuning.panel * (1 if cols < 12 * tuning.panel else 2)))
+
+
+cdef double make_reflector(index n, double* x, double* tau) noexcept nogil:
+    """Overwrite x by v, so that H x = beta e1, and return beta."""
+    cdef double head = x[0], squares = simd.dot(n - 1, x + 1, x + 1), tail, beta
+    if 1e-280 < squares < 1e280 and fabs(head) < 1e140:
+        beta = -copysign(sqrt(head * head + squares), head)
+    else:
+        tail = norm(by_columns(x + 1, n - 1, 1))
+        if tail < 1e-300:  # nothing to reflect; noise from dependent columns also ends here
+            set_identity(by_columns(x, n, 1))
+            tau[0] = 0
+            return head
+        beta = -copysign(hypot(head, tail), head)
+    simd.scale(n - 1, 1 / (head - beta), x + 1, x + 1)
+    x[0], tau[0] = 1, (beta - head) / beta
+    return beta
+
+
+cdef inline void move(Mat a, Mat out) noexcept nogil:
+    copy(a, out)
+    fill(a, 0)
+
+
+cdef void factor_columns(Mat a, Mat r, Mat t, double* work) noexcept nogil:
+    cdef index m = a.rows, i, j, k
+    for j in range(a.cols):
+        for i in range(j):
+            put(r, i, j, get(a, i, j))
+            put(a, i, j, 0)
+        put(r, j, j, make_reflector(m - j, at(a, j, j), at(t, j, j)))
+        # One product serves both sides: V1' v for T, and A2' v for A2 -= tau v (A2' v)'.
+        gemm(1, T(corner(a, j, 0)), block(a, j, j, m - j, 1), 0, by_columns(work, a.cols, 1))
+        append_column(t, j, work)
+        for k in range(j + 1, a.cols):
+            simd.axpy(m - j, -get(t, j, j) * work[k], at(a, j, j), at(a, j, k))
+
+
+cdef void eliminate(Mat a, Mat r, Mat t, double* work) noexcept nogil:
+    """Factor as many columns as T has, and apply their reflectors to the rest of A."""
+    cdef index h = t.cols, rest = a.cols - h
+    factor_panel(cols_of(a, 0, h), block(r, 0, 0, h, h), t, work)
+    if rest:
+        reflect(lower(cols_of(a, 0, h)), T(upper(t)), cols_of(a, h, rest), work)  # A2 = Q1' A2
+        move(block(a, 0, h, h, rest), block(r, 0, h, h, rest))
+
+
+cdef void factor_panel(Mat a, Mat r, Mat t, double* work) noexcept nogil:
+    cdef index h = split(a.cols)
+    if a.cols <= tuning.unblocked:
+        factor_columns(a, r, t, work)
+        return
+    eliminate(a, r, block(t, 0, 0, h, h), work)
+    factor_panel(corner(a, h, h), corner(r, h, h), corner(t, h, h), work)
+    join(block(a, h, 0, a.rows - h, h), corner(a, h, h), t, work)
+
+
+cdef void factor(Mat a, Mat r, Mat t, double* work) noexcept nogil:
+    """Factor the first r.rows columns of A. Any others, such as targets, receive Q' from them."""
+    cdef index j = 0
+    fill(r, 0)
+    fill(t, 0)
+    while j < r.rows and not interrupted():
+        eliminate(corner(a, j, j), corner(r, j, j), panel_of(t, j), work)
+        j += t.rows
+
+
+cdef void expand(Mat v, Mat t, Mat seed, Mat out, double* work) noexcept nogil:
+    """out = Q [seed; 0], by applying the panels from last to first."""
+    cdef index n = v.cols, j = (n - 1) // t.rows * t.rows
+    if n == 0:
+        fill(out, 0)
+        return
+    # The last panel meets only the zeros below the seed, so V' C needs just the top of V.
+    cdef index skip = j if seed.shape == UPPER else 0, b = n - j, c = seed.cols - skip
+    cdef Mat top = corner(seed, j, skip)
+    cdef Mat products = by_rows(work, b, c), steps = by_rows(work + b * c, b, c)
+    gemm(1, upper(T(block(v, j, j, b, b))), top, 0, products)
+    gemm(1, panel_of(t, j), products, 0, steps)
+    gemm(-1, corner(v, j, j), upper(steps) if seed.shape == UPPER else steps, 0,
+         corner(out, j, skip))
+    add(top, block(out, j, skip, b, c))
+    fill(block(out, j, 0, out.rows - j, skip), 0)
+    copy(rows_of(seed, 0, j), rows_of(out, 0, j))
+    while j > 0 and not interrupted():
+        j -= t.rows
+        reflect(lower(block(v, j, j, v.rows - j, t.rows)), panel_of(t, j),
+                corner(out, j, j if seed.shape == UPPER else 0), work)
+
+
+cdef int householder_qr(Arena* arena, Mat a, Qr* qr) except -1 nogil:
+    """Factor A, which has no more columns than rows, in place."""
+    qr.v = a
+    empty(arena, &qr.r, a.cols, a.cols)
+    empty(arena, &qr.t, panel_width(a.rows, a.cols, True), a.cols)
+    factor(a, qr.r, qr.t, doubles(arena, work_size(qr.t, a.cols)))
+    return 0
+
+
+cdef int from_reflectors(Arena* arena, Mat v, const double* tau, Qr* qr) except -1 nogil:
+    """Block reflectors that were made one at a time. qr.r is left alone."""
+    cdef index first = 0, j
+    cdef Mat products, t, panel
+    qr.v = v
+    zeros(arena, &qr.t, panel_width(v.rows, v.cols, False), v.cols)
+    empty(arena, &products, qr.t.rows, qr.t.rows)
+    while first < v.cols:
+        t = panel_of(qr.t, first)
+        panel = block(v, first, first, v.rows - first, t.cols)
+        gemm(1, T(panel), panel, 0, upper(block(products, 0, 0, t.cols, t.cols)))
+        for j in range(t.cols):
+            put(t, j, j, tau[first + j])
+            append_column(t, j, at(products, 0, j))
+        first += t.cols
+    return 0
+
+
+cdef int q_times(Arena* arena, Qr* qr, Mat seed, Mat out) except -1 nogil:
+    """out = Q [seed; 0], with one reflector for each row of the seed."""
+    expand(cols_of(qr.v, 0, seed.rows), cols_of(qr.t, 0, seed.rows), seed, out,
+           doubles(arena, work_size(qr.t, seed.cols)))
+    return 0
+
+
+cdef int form_q(Arena* arena, Qr* qr, Mat out) except -1 nogil:
+    """The first out.cols columns of Q."""
+    cdef Mat identity
+    empty(arena, &identity, out.cols, out.cols)
+    set_identity(identity)
+    return q_times(arena, qr, upper(T(identity)), out)

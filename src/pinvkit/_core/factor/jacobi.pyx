@@ -1,0 +1,159 @@
+"""One-sided Jacobi SVD, preconditioned by pivoted QR (Drmac and Veselic).
+
+With A[rows, order] = Q R and X = R', pairs of columns of X are rotated until all are orthogonal:
+X J = W S. Then A[rows, order] = (Q J) S W'. Each rotation is accurate relative to its own two
+columns, so the tiny singular values of a graded matrix keep their digits.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport copysign, fabs, ldexp, sqrt
+
+from numpy.linalg import LinAlgError
+
+from pinvkit._core.base.arena cimport doubles, empty, indices, zeros
+from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.matrix cimport (
+    copy, gather_columns, largest_entry, scale_all, scatter_columns, set_identity,
+    sort_descending,
+)
+from pinvkit._core.base.powers cimport unit_scale
+from pinvkit._core.base.threads cimport parallel_for, stop_if_interrupted, threads_for
+from pinvkit._core.base.tuning cimport tuning
+from pinvkit._core.base.view cimport PAD, T, at, block, cols_of, index, round_up, rows_of
+from pinvkit._core.factor.householder cimport Qr, form_q, householder_qr, q_times
+from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
+
+cdef int MOST_SWEEPS = 60
+cdef double NEGLIGIBLE = 1e-280  # a squared length below this has lost digits to underflow
+
+cdef struct Sweep:
+    Mat columns  # X, with J below it
+    index height  # of X, with its padding
+    double* squares
+    double tolerance
+    index blocks, round
+    bint rotated
+
+
+cdef bint orthogonalise(Sweep* sweep, index p, index q) noexcept nogil:
+    """Rotate columns p and q so that they are orthogonal, unless they already are."""
+    cdef double* x = at(sweep.columns, 0, p)
+    cdef double* y = at(sweep.columns, 0, q)
+    cdef double xx = sweep.squares[p], yy = sweep.squares[q]
+    cdef double xy = simd.dot(sweep.height, x, y)
+    if not fabs(xy) > sweep.tolerance * sqrt(xx) * sqrt(yy) or min(xx, yy) < NEGLIGIBLE:
+        return False
+    # The tangent is the smaller root of t^2 + 2 z t - 1 = 0.
+    cdef double z = (xx - yy) / (2 * xy)
+    cdef double t = 0.5 / z if fabs(z) > 1e8 else 1 / (z + copysign(sqrt(1 + z * z), z))
+    cdef double c = 1 / sqrt(1 + t * t)
+    simd.rotate(sweep.columns.rows, c, c * t, x, y)
+    sweep.squares[p] = xx + t * xy if xx + t * xy > 0.25 * xx else simd.dot(sweep.height, x, x)
+    sweep.squares[q] = yy - t * xy if yy - t * xy > 0.25 * yy else simd.dot(sweep.height, y, y)
+    return True
+
+
+cdef bint orthogonalise_blocks(Sweep* sweep, index first, index second) noexcept nogil:
+    cdef index n = sweep.columns.cols, p, q
+    cdef bint rotated = False
+    for p in range(n * first // sweep.blocks, n * (first + 1) // sweep.blocks):
+        for q in range(max(n * second // sweep.blocks, p + 1), n * (second + 1) // sweep.blocks):
+            rotated |= orthogonalise(sweep, p, q)
+    return rotated
+
+
+cdef void play_match(void* context, index match, int seat) noexcept nogil:
+    """Round k pairs the blocks i <= j with i + j = k (mod blocks). Each meets one other at most."""
+    cdef Sweep* sweep = <Sweep*>context
+    cdef index other = (sweep.round - match + sweep.blocks) % sweep.blocks
+    if match <= other and orthogonalise_blocks(sweep, match, other):
+        sweep.rotated = True
+
+
+cdef int give_up() except -1 with gil:
+    raise LinAlgError(f"Jacobi SVD did not converge in {MOST_SWEEPS} sweeps; use method='qr_svd'")
+
+
+cdef int sweep_until_orthogonal(Sweep* sweep) except -1 nogil:
+    cdef index n = sweep.columns.cols, j
+    cdef int threads = threads_for(2.0 * sweep.columns.rows * n * tuning.panel / 4)
+    sweep.tolerance = DBL_EPSILON * sqrt(max(n, 4))
+    sweep.blocks = max(1, min(n, 2 * n // tuning.panel))
+    for _ in range(MOST_SWEEPS):
+        for j in range(n):
+            sweep.squares[j] = simd.dot(sweep.height, at(sweep.columns, 0, j),
+                                        at(sweep.columns, 0, j))
+        sweep.rotated = False
+        for j in range(sweep.blocks):
+            sweep.round = j
+            parallel_for(sweep.blocks, threads, play_match, sweep)
+        stop_if_interrupted()
+        if not sweep.rotated:
+            return 0
+    return give_up()
+
+
+cdef int complete(Arena* arena, Mat w, index known) except -1 nogil:
+    """Replace the columns of W from `known` on, so that it is orthogonal."""
+    cdef Qr qr
+    cdef Mat a, q
+    zeros(arena, &a, w.rows, w.cols)
+    empty(arena, &q, w.rows, w.cols)
+    copy(cols_of(w, 0, known), cols_of(a, 0, known))
+    householder_qr(arena, a, &qr)
+    form_q(arena, &qr, q)
+    copy(cols_of(q, known, w.cols - known), cols_of(w, known, w.cols - known))
+    return 0
+
+
+cdef int jacobi_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -1 nogil:
+    """The SVD of A, which has no more columns than rows and is only read."""
+    cdef index m = a.rows, n = a.cols, j, nonzero = 0
+    cdef Mat work, sorted_columns
+    cdef PivotedQr first
+    cdef Sweep sweep
+
+    # Largest rows first: pivoted QR is then accurate row by row (Cox and Higham).
+    cdef double* sizes = doubles(arena, m)
+    cdef index* rows = indices(arena, m)
+    for j in range(m):
+        sizes[j] = largest_entry(rows_of(a, j, 1))
+    sort_descending(m, sizes, rows)
+    empty(arena, &work, m, n)
+    gather_columns(T(a), rows, T(work))
+    cdef double scale = unit_scale(sizes[rows[0]])
+    scale_all(work, scale)
+    pivoted_qr(arena, work, 0, 1, &first)
+
+    # Lifted towards overflow, squared lengths have twice the range before they underflow.
+    cdef double lift = ldexp(1, 470)
+    sweep.height, sweep.squares = round_up(n, PAD), doubles(arena, n)
+    zeros(arena, &sweep.columns, sweep.height * (2 if vectors else 1), n)
+    copy(T(first.qr.r), rows_of(sweep.columns, 0, n))
+    scale_all(sweep.columns, lift)
+    if vectors:
+        set_identity(rows_of(sweep.columns, sweep.height, n))
+    sweep_until_orthogonal(&sweep)
+
+    cdef index* ranking = indices(arena, n)
+    sort_descending(n, sweep.squares, ranking)
+    out.s = doubles(arena, n)
+    for j in range(n):
+        out.s[j] = sqrt(sweep.squares[ranking[j]]) / lift / scale
+    if not vectors:
+        return 0
+    empty(arena, &sorted_columns, sweep.columns.rows, n)
+    gather_columns(sweep.columns, ranking, sorted_columns)
+    cdef Mat w = rows_of(sorted_columns, 0, n)
+    while nonzero < n and sweep.squares[ranking[nonzero]] >= NEGLIGIBLE:
+        scale_all(cols_of(w, nonzero, 1), 1 / sqrt(sweep.squares[ranking[nonzero]]))
+        nonzero += 1
+    if nonzero < n:
+        complete(arena, w, nonzero)
+    empty(arena, &out.v, n, n)
+    scatter_columns(T(w), first.order, T(out.v))
+    empty(arena, &work, m, n)
+    q_times(arena, &first.qr, block(sorted_columns, sweep.height, 0, n, n), work)
+    empty(arena, &out.u, m, n)
+    scatter_columns(T(work), rows, T(out.u))
+    return 0

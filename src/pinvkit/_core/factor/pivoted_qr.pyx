@@ -1,0 +1,112 @@
+"""QR with column pivoting, A[:, order] = Q R: the longest remaining column goes next.
+
+Choosing one pivot at a time would keep half of the work out of gemm. But pivoted Cholesky of the
+Gram matrix makes the same choices, until rounding blurs them. So each round takes from it a batch
+of pivots that spans four orders of magnitude, and factors those by blocked Householder QR.
+"""
+
+from pinvkit._core.base.arena cimport doubles, empty, indices, zeros
+from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.matrix cimport (
+    copy, norm, scale_all, set_identity, sort_descending, swap_columns,
+)
+from pinvkit._core.base.powers cimport unit_scale
+from pinvkit._core.base.threads cimport stop_if_interrupted
+from pinvkit._core.base.view cimport T, block, cols_of, corner, get, lower, rows_of
+from pinvkit._core.factor.cholesky cimport pivoted_cholesky
+from pinvkit._core.factor.compact_wy cimport work_size
+from pinvkit._core.factor.householder cimport factor, from_reflectors, panel_width
+
+cdef double BATCH_RANGE = 1e-4
+
+cdef struct Round:
+    Mat a, r, scaled, gram
+    index* order
+    index* ranking
+    index* swaps
+    double* lengths
+    double* left
+
+
+cdef void exchange(Round* w, index k, index i, index j) noexcept nogil:
+    if i != j:
+        swap_columns(corner(w.a, k, 0), i, j)
+        swap_columns(rows_of(w.r, 0, k), i, j)
+        w.order[i], w.order[j] = w.order[j], w.order[i]
+        w.lengths[i], w.lengths[j] = w.lengths[j], w.lengths[i]
+
+
+cdef double shortlist(Round* w, index k, index count) noexcept nogil:
+    """Move the `count` longest columns to the front of those from k on; return the next length."""
+    cdef index n = w.a.cols, j, front = k
+    if count == n - k:
+        return 0
+    sort_descending(n - k, w.lengths + k, w.ranking)
+    cdef double bar = w.lengths[k + w.ranking[count]]
+    for j in range(k, n):
+        if w.lengths[j] > bar:
+            exchange(w, k, front, j)
+            front += 1
+    for j in range(front, n):
+        if w.lengths[j] == bar and front < k + count:
+            exchange(w, k, front, j)
+            front += 1
+    return bar
+
+
+cdef index choose_batch(Round* w, index k, double floor, double slack) noexcept nogil:
+    """Bring the next pivots to position k and on, and return their number."""
+    cdef index m = w.a.rows - k, count = min(w.a.cols - k, w.gram.cols), j
+    cdef double longest = 0
+    for j in range(k, w.a.cols):
+        w.lengths[j] = norm(block(w.a, k, j, m, 1))
+        longest = max(longest, w.lengths[j])
+    if not longest > floor:
+        return 0
+    # A very wide matrix offers only its longest columns, and none may fall far behind the others.
+    cdef double bar = max(floor, BATCH_RANGE * longest, slack * shortlist(w, k, count))
+    cdef double scale = unit_scale(longest)
+    cdef Mat scaled = block(w.scaled, 0, 0, m, count), gram = block(w.gram, 0, 0, count, count)
+    copy(block(w.a, k, k, m, count), scaled)
+    scale_all(scaled, scale)
+    gemm(1, T(scaled), scaled, 0, lower(gram))
+    bar = scale * min(bar, (1 - 1e-9) * longest)
+    cdef index batch = pivoted_cholesky(gram, bar * bar, min(m, count), w.swaps, w.left)
+    for j in range(batch):
+        exchange(w, k, k + j, k + w.swaps[j])
+    return batch
+
+
+cdef int pivoted_qr(Arena* arena, Mat a, double floor, double slack,
+                    PivotedQr* out) except -1 nogil:
+    """Factor A, stored by columns, in place, until no column longer than `floor` remains.
+
+    A pivot is at least `slack` times the longest column; below 1, wide input takes fewer rounds.
+    """
+    cdef index m = a.rows, n = a.cols, most = min(m, n), offered = min(n, 4 * m), k = 0, batch, j
+    cdef Round w
+    cdef Mat t
+    zeros(arena, &out.qr.r, most, n)
+    out.order = indices(arena, n)
+    w.a, w.r, w.order = a, out.qr.r, out.order
+    w.ranking, w.lengths = indices(arena, n), doubles(arena, n)
+    w.swaps, w.left = indices(arena, offered), doubles(arena, offered)
+    empty(arena, &w.scaled, m, offered)
+    empty(arena, &w.gram, offered, offered)
+    empty(arena, &t, panel_width(m, most, False), most)
+    cdef double* work = doubles(arena, work_size(t, n))
+    cdef double* tau = doubles(arena, most)
+    while k < most:
+        batch = choose_batch(&w, k, floor, slack)
+        stop_if_interrupted()
+        if batch == 0:
+            break
+        factor(corner(a, k, k), block(w.r, k, k, batch, n - k), cols_of(t, 0, batch), work)
+        for j in range(batch):
+            tau[k + j] = get(t, j % t.rows, j)
+        k += batch
+    out.steps, out.rest = k, norm(corner(a, k, k))
+    set_identity(block(a, k, k, m - k, most - k))
+    for j in range(k, most):
+        tau[j] = 0
+    return from_reflectors(arena, cols_of(a, 0, most), tau, &out.qr)
