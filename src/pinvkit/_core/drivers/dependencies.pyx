@@ -1,0 +1,128 @@
+"""The dependent columns, written in terms of the independent ones."""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, sqrt
+
+from pinvkit._core.base.arena cimport doubles, empty, indices, release, zeros
+from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.matrix cimport (
+    copy, fill, gather_columns, norm, scatter_columns, sum_of_squares,
+)
+from pinvkit._core.base.threads cimport stop_if_interrupted
+from pinvkit._core.base.view cimport T, at, by_columns, cols_of, get, lower, put, rows_of, upper
+from pinvkit._core.factor.compact_wy cimport work_size
+from pinvkit._core.factor.householder cimport factor, panel_width
+from pinvkit._core.factor.triangular cimport invert_upper, solve_right
+
+cdef double LIKE_UNITS = 16  # units within this ratio cannot magnify noise enough to matter
+
+
+cdef int invert_basis(Arena* arena, Mat r, index* order, Basis* out) except -1 nogil:
+    """Start a basis from the triangle of its columns."""
+    out.rank, out.nullity, out.order, out.r = r.rows, 0, order, upper(r)
+    empty(arena, &out.w, r.rows, r.rows)
+    invert_upper(r, out.w)
+    out.w = upper(out.w)
+    return 0
+
+
+cdef double null_length(Basis* basis, index j) noexcept nogil:
+    """The length of the null vector [K; -I] e_j."""
+    return sqrt(1 + sum_of_squares(cols_of(basis.k, j, 1)))
+
+
+cdef int express_rest(Arena* arena, Mat r12, double residual, Basis* basis) except -1 nogil:
+    """Solve R K = R12. `residual` bounds the part of X_F that lies outside the range of X_B."""
+    cdef Mat transposed
+    cdef index j
+    empty(arena, &transposed, r12.cols, r12.rows)
+    copy(T(r12), transposed)
+    solve_right(transposed, lower(T(basis.r)))
+    basis.k, basis.nullity, basis.noise = T(transposed), r12.cols, doubles(arena, r12.cols)
+    for j in range(basis.nullity):
+        basis.noise[j] = residual + 32 * DBL_EPSILON * null_length(basis, j)
+    return 0
+
+
+cdef int absorb(Arena* arena, Basis* basis, const index* kept, index count, Mat gap,
+                Mat change) except -1 nogil:
+    """Find the change on the kept columns that best closes the gap, and shrink the gap by it."""
+    cdef Mat a, r, t
+    empty(arena, &a, basis.rank, count + 1)
+    empty(arena, &r, count, count + 1)
+    empty(arena, &t, panel_width(basis.rank, count, False), count)
+    gather_columns(basis.r, kept, cols_of(a, 0, count))
+    copy(gap, cols_of(a, count, 1))
+    factor(a, r, t, doubles(arena, work_size(t, count + 1)))
+    copy(cols_of(a, count, 1), gap)
+    copy(cols_of(r, count, 1), change)
+    solve_right(by_columns(change.p, 1, count), lower(T(cols_of(r, 0, count))))
+    return 0
+
+
+cdef int denoise(Arena* arena, Basis* basis, const double* unit) except -1 nogil:
+    """Zero the coefficients that are noise, in dependencies among columns of unlike units.
+
+    Two copies of a timestamp depend on each other with 1e-16 of a flag thrown in. In the user's
+    units that trace is the largest coefficient, and the least-norm step would follow it.
+    """
+    cdef index r = basis.rank, i, j, count
+    cdef double largest = 0
+    cdef double* reach = NULL
+    cdef index* kept = NULL
+    cdef Mat vectors, dropped, gap, change
+    cdef Arena scratch = Arena(NULL, NULL, 0, 0)
+    for i in range(r):
+        largest = max(largest, unit[basis.order[i]])
+    for j in range(basis.nullity):
+        if largest <= LIKE_UNITS * unit[basis.order[r + j]]:
+            continue
+        if reach == NULL:  # noise of length 1 moves coefficient i by up to reach[i]
+            reach, kept = doubles(arena, r), indices(arena, r)
+            empty(arena, &vectors, r, 3)
+            dropped, gap = cols_of(vectors, 0, 1), cols_of(vectors, 1, 1)
+            for i in range(r):
+                reach[i] = norm(rows_of(basis.w, i, 1))
+        count = 0
+        fill(dropped, 0)
+        for i in range(r):
+            if fabs(get(basis.k, i, j)) <= basis.noise[j] * reach[i]:
+                put(dropped, i, 0, get(basis.k, i, j))
+            else:
+                kept[count] = i
+                count += 1
+        if sum_of_squares(dropped) == 0:
+            continue
+        stop_if_interrupted()
+        gemm(1, basis.r, dropped, 0, gap)
+        change = by_columns(at(vectors, 0, 2), count, 1)
+        fill(change, 0)
+        if count and norm(gap) > basis.noise[j]:
+            try:
+                absorb(&scratch, basis, kept, count, gap, change)
+            finally:
+                release(&scratch)
+        if norm(gap) <= basis.noise[j]:
+            for i in range(r):
+                at(basis.k, i, j)[0] -= get(dropped, i, 0)
+            for i in range(count):
+                at(basis.k, kept[i], j)[0] += get(change, i, 0)
+    return 0
+
+
+cdef int embed(Arena* arena, Basis* basis, Mat top, Mat* out) except -1 nogil:
+    """Vectors that are `top` on the independent columns and zero on the others."""
+    zeros(arena, out, basis.rank + basis.nullity, top.cols)
+    scatter_columns(T(top), basis.order, T(out[0]))
+    return 0
+
+
+cdef int core_of(Arena* arena, Basis* basis, Mat* out) except -1 nogil:
+    """R [I, K] with its columns back in place: the scaled matrix is Q times this."""
+    cdef Mat r12
+    empty(arena, out, basis.rank, basis.rank + basis.nullity)
+    empty(arena, &r12, basis.rank, basis.nullity)
+    gemm(1, basis.r, basis.k, 0, r12)
+    scatter_columns(basis.r, basis.order, out[0])
+    scatter_columns(r12, basis.order + basis.rank, out[0])
+    return 0

@@ -1,0 +1,231 @@
+"""All that the drivers ask of the rows, besides QR. Each question takes one pass over them.
+
+The answers are sums or maxima over blocks, so REMOTE rows can answer them chunk by chunk.
+"""
+
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy, memset
+
+from pinvkit._core.base.arena cimport doubles, empty
+from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.blocks cimport (
+    ADD, MAXIMUM, NO_TOTALS, Block, block_height, new_pass, run_pass,
+)
+from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.matrix cimport copy, fill, scale_columns
+from pinvkit._core.base.source cimport REMOTE, load_targets
+from pinvkit._core.base.view cimport (
+    FULL, PAD, T, at, block, by_columns, by_rows, cols_of, corner, get, laid_out_like, lower,
+    round_up, rows_of,
+)
+
+cdef struct Multiplication:
+    Mat m, out
+
+
+cdef inline index gram_step(index n) noexcept nogil:
+    return round_up(n, 4) + (PAD if round_up(n, 4) % 64 == 0 else 0)
+
+
+cdef inline Moments moments_in(double* totals, index n, index k) noexcept nogil:
+    cdef Mat whole = Mat(totals, n, n + 2 * k, 1, gram_step(n), FULL)
+    return Moments(cols_of(whole, 0, n), cols_of(whole, n, k), cols_of(whole, n + k, k),
+                   totals + whole.cs * whole.cols)
+
+
+cdef void add_squares(Mat e, const double* weights, double* totals) noexcept nogil:
+    cdef index i, k
+    cdef double total
+    for k in range(e.cols):
+        if e.rs == 1 and weights == NULL:
+            total = simd.dot(e.rows, at(e, 0, k), at(e, 0, k))
+        else:
+            total = 0
+            for i in range(e.rows):
+                total += get(e, i, k) * (weights[i] if weights else 1) * get(e, i, k)
+        totals[k] += total
+
+
+cdef void visit_moments(void* context, Source* source, Block* b) noexcept nogil:
+    cdef index n = source.cols, k = source.targets.cols, i, j
+    cdef Moments totals = moments_in(b.lo, n, k)
+    cdef Mat y = by_columns(b.scratch, b.rows, k), cross = by_columns(y.p + b.rows * k, n, k)
+    cdef Mat weighted = b.dense
+    load_targets(source, b.first, y)
+    if b.is_packed:
+        fill(cross, 0)
+        simd.packed_gram(b.packed, b.weights, y, totals.gram, cross)
+    else:
+        if b.weights:
+            weighted = laid_out_like(b.dense, cross.p + n * k, b.rows, n)
+            scale_columns(T(b.dense), b.weights, T(weighted))
+        gemm(1, T(weighted), b.dense, 1, lower(totals.gram))
+        gemm(1, T(weighted), y, 0, cross)
+    for j in range(k):
+        for i in range(n):
+            at(totals.cross, i, j)[0] += get(cross, i, j)
+            at(totals.swing, i, j)[0] += fabs(get(cross, i, j))
+    add_squares(y, b.weights, totals.squares)
+
+
+cdef inline void raise_maxima(double* maxima, index count, index j, double entry,
+                              double root) noexcept nogil:
+    cdef double size = fabs(entry) if entry == entry else INFINITY
+    maxima[j] = max(maxima[j], size if root > 0 or size == INFINITY else 0)
+    maxima[count + j] = max(maxima[count + j], min(size, 1e308) * root)
+
+
+cdef void visit_maxima(void* context, Source* source, Block* b) noexcept nogil:
+    cdef index n = source.cols, count = n + source.targets.cols, i, j
+    cdef double root
+    for i in range(b.rows):
+        root = sqrt(b.weights[i]) if b.weights else 1
+        if b.is_packed:
+            for j in range(b.packed.start[i], b.packed.start[i + 1]):
+                raise_maxima(b.hi, count, b.packed.column[j], b.packed.value[j], root)
+        else:
+            for j in range(n):
+                raise_maxima(b.hi, count, j, get(b.dense, i, j), root)
+        for j in range(n, count):
+            raise_maxima(b.hi, count, j, get(source.targets, b.first + i, j - n), root)
+
+
+cdef void dense_residuals(Residuals* r, Block* b, Mat e, Pair h, double* scratch) noexcept nogil:
+    cdef Mat weighted = e, x
+    cdef double* weights = NULL
+    if r.precise:  # the kernel takes whole vectors of rows, stored by columns
+        x = Mat(scratch + 3 * e.cs, round_up(b.rows, 2 * PAD), b.dense.cols, 1, e.cs, FULL)
+        copy(b.dense, rows_of(x, 0, b.rows))
+        if x.rows > b.rows:
+            fill(corner(x, b.rows, 0), 0)
+        if b.weights:
+            weights = scratch + 2 * e.cs
+            memset(weights, 0, e.cs * sizeof(double))
+            memcpy(weights, b.weights, b.rows * sizeof(double))
+        e.rows = x.rows
+        simd.dense_residual(x, weights, r.v, e, h, scratch)
+        return
+    gemm(-1, b.dense, r.v_by_columns, 1, e)
+    if b.weights:
+        weighted = by_columns(scratch, b.rows, e.cols)
+        scale_columns(T(e), b.weights, T(weighted))
+    gemm(1, T(b.dense), weighted, 1, cols_of(h.lo, 0, e.cols))
+
+
+cdef inline index padded_height(index rows) noexcept nogil:
+    return round_up(rows, 2 * PAD) + PAD
+
+
+cdef void visit_residuals(void* context, Source* source, Block* b) noexcept nogil:
+    cdef Residuals* r = <Residuals*>context
+    cdef index n = source.cols, width = r.v.hi.cols, height = padded_height(b.rows)
+    cdef Pair h = Pair(by_rows(b.hi, n, width), by_rows(b.lo, n, width))
+    cdef Mat padded = by_rows(b.scratch, b.rows, width)
+    if not b.is_packed:
+        padded = by_columns(b.scratch, height, r.count)
+    cdef Mat e = block(padded, 0, 0, b.rows, r.count)
+    fill(padded, 0)
+    if r.with_targets:
+        load_targets(source, b.first, e)
+    if b.is_packed:
+        simd.packed_residual(b.packed, b.weights, r.v, padded, h, r.precise)
+    else:
+        dense_residuals(r, b, e, h, b.scratch + height * width)
+    add_squares(e, b.weights, b.lo + n * width)
+    if r.keep.p:
+        copy(e, rows_of(r.keep, b.first, b.rows))
+
+
+cdef double* ask_remote(Arena* arena, Source* source, Question question, Residuals* r,
+                        index size) except NULL with gil:
+    """Put a question to REMOTE rows; entry/chunks.pyx answers it."""
+    cdef index scale_size = (source.cols + source.targets.cols) * sizeof(double)
+    scale = (<char*>source.scale)[:scale_size] if source.scale else None
+    details = None
+    if r:
+        v = (<char*>r.v.hi.p)[:2 * r.v.hi.rows * r.v.hi.cols * sizeof(double)]
+        details = v, r.count, r.precise, r.with_targets
+    cdef bytes reply = (<object>source.data).ask((question, scale, details))
+    if len(reply) != size * sizeof(double):
+        raise RuntimeError("the workers run a different version of pinvkit")
+    return <double*>memcpy(doubles(arena, size), <char*>reply, len(reply))
+
+
+cdef int answer(Arena* arena, Source* source, Question question, Residuals* r,
+                Pass* task) except -1 nogil:
+    """Leave the totals in task.hi and task.lo."""
+    cdef index n = source.cols, k = source.targets.cols, rows = block_height(source)
+    if question == MOMENTS:
+        task[0] = new_pass(visit_moments, NULL, ADD, gram_step(n) * (n + 2 * k) + k, 8 + n / 2 + k)
+        task.scratch, task.dense_scratch = (rows + n) * k, rows * n if source.weights else 0
+    elif question == MAXIMA:
+        task[0] = new_pass(visit_maxima, NULL, MAXIMUM, 2 * (n + k), 16)
+    else:
+        task[0] = new_pass(visit_residuals, r, ADD, (n + 1) * r.v.hi.cols,
+                           8 + r.count * (16 if r.precise else 2))
+        task.scratch = padded_height(rows) * (2 * r.v.hi.cols + 3)
+        task.dense_scratch = padded_height(rows) * n if r.precise else 0
+        empty(arena, &r.v_by_columns, n, r.count)
+        copy(cols_of(r.v.hi, 0, r.count), r.v_by_columns)
+    if source.kind != REMOTE:
+        return run_pass(arena, source, task)
+    task.hi = ask_remote(arena, source, question, r, 2 * task.size)
+    task.lo = task.hi + task.size
+    return 0
+
+
+cdef int moments_pass(Arena* arena, Source* source, Moments* out) except -1 nogil:
+    cdef Pass task
+    answer(arena, source, MOMENTS, NULL, &task)
+    out[0] = moments_in(task.hi, source.cols, source.targets.cols)
+    return 0
+
+
+cdef double* maxima_pass(Arena* arena, Source* source) except NULL nogil:
+    """The largest magnitude in each column and target, then the same after the weights.
+
+    It is infinite where there is a NaN. Rows of weight zero do not count otherwise.
+    """
+    cdef Pass task
+    answer(arena, source, MAXIMA, NULL, &task)
+    return task.hi
+
+
+cdef int padded_pair(Arena* arena, Source* source, index count, Pair* v) except -1 nogil:
+    """Zeros for `count` vectors, laid out as residuals_pass needs them on any CPU that may run it."""
+    cdef index n = source.cols, width = round_up(count, PAD if source.kind == REMOTE else simd.lanes)
+    cdef Mat both = by_rows(doubles(arena, 2 * n * width), 2 * n, width)
+    fill(both, 0)
+    v[0] = Pair(rows_of(both, 0, n), rows_of(both, n, n))
+    return 0
+
+
+cdef int residuals_pass(Arena* arena, Source* source, Residuals* r) except -1 nogil:
+    """E = Y - X V, or -X V without targets, and its gradient; in double-double if `precise`."""
+    cdef index n = source.cols, width = r.v.hi.cols
+    cdef Pass task
+    answer(arena, source, RESIDUALS, r, &task)
+    r.gradient = Pair(cols_of(by_rows(task.hi, n, width), 0, r.count),
+                      cols_of(by_rows(task.lo, n, width), 0, r.count))
+    r.squares = task.hi + n * width
+    return 0
+
+
+cdef void visit_product(void* context, Source* source, Block* b) noexcept nogil:
+    cdef Multiplication* job = <Multiplication*>context
+    cdef Mat out = rows_of(job.out, b.first, b.rows), x = b.dense
+    if b.is_packed:
+        simd.packed_multiply(b.packed, job.m, out)
+        return
+    if x.p == out.p:
+        x = by_rows(b.scratch, x.rows, x.cols)
+        copy(b.dense, x)
+    gemm(1, x, job.m, 0, out)
+
+
+cdef int multiply_pass(Arena* arena, Source* source, Mat m, Mat out) except -1 nogil:
+    """out = X M, with M and out stored by rows. `out` may be the memory of X."""
+    cdef Multiplication job = Multiplication(m, out)
+    cdef Pass task = new_pass(visit_product, &job, NO_TOTALS, 0, 8 + out.cols)
+    task.dense_scratch = block_height(source) * source.cols if source.data == out.p else 0
+    return run_pass(arena, source, &task)

@@ -1,0 +1,166 @@
+"""The pseudo-inverse of a tall matrix, written as its transpose: P' = Q U W'."""
+
+from libc.math cimport ldexp
+
+from pinvkit._core.base.arena cimport doubles, empty
+from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.blocks cimport choose_packing
+from pinvkit._core.base.matrix cimport fill, scale_columns
+from pinvkit._core.base.source cimport Source, source_of
+from pinvkit._core.base.threads cimport stop_if_interrupted
+from pinvkit._core.base.view cimport T, cols_of, index, lower, upper
+from pinvkit._core.drivers.dependencies cimport core_of
+from pinvkit._core.drivers.passes cimport Moments, moments_pass, multiply_pass
+from pinvkit._core.drivers.rank cimport clears, cut_for, reveal
+from pinvkit._core.drivers.routes cimport (
+    by_orthogonal, confirm_gram, factor_gram, in_user_units, refuse_cholesky, take_least_norm,
+)
+from pinvkit._core.drivers.scaling cimport Rule
+from pinvkit._core.factor.cholesky cimport cholesky
+from pinvkit._core.factor.triangular cimport invert_upper
+from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, GOLUB_REINSCH, expand
+
+# One Gram pass errs by about gain / largest, in units of condition x epsilon.
+cdef double ONE_PASS = 16
+cdef double TWO_PASSES = 1e5  # past this gain, "auto" prefers Householder QR
+
+
+cdef int product_by_rows(Arena* arena, Mat a, Mat b, Mat* out) except -1 nogil:
+    empty(arena, out, b.cols, a.rows)
+    out[0] = T(out[0])
+    gemm(1, a, b, 0, out[0])
+    return 0
+
+
+cdef int left_factor(Arena* arena, Reduced* p, Mat* out) except -1 nogil:
+    """U W', with W in the user's units."""
+    cdef Mat w
+    take_least_norm(arena, p)
+    in_user_units(arena, p, p.inverse.w, &w)
+    if p.inverse.u.p == NULL:
+        out[0] = T(w)
+        return 0
+    return product_by_rows(arena, p.inverse.u, T(w), out)
+
+
+cdef int on_rows_as_read(Arena* arena, Reduced* p, Mat* out) except -1 nogil:
+    """W for the rows as they are read, stored by rows."""
+    empty(arena, out, p.inverse.w.cols, p.inverse.w.rows)
+    scale_columns(T(p.inverse.w), p.scaling.factor, out[0])
+    out[0] = T(out[0])
+    return 0
+
+
+cdef int in_one_pass(Arena* arena, Reduced* p, Mat out) except -1 nogil:
+    """P' = X (W W'): the Cholesky inverse of the Gram matrix, times the rows."""
+    cdef Mat left, right, inverse
+    left_factor(arena, p, &right)
+    on_rows_as_read(arena, p, &left)
+    product_by_rows(arena, left, right, &inverse)
+    return multiply_pass(arena, p.source, inverse, out)
+
+
+cdef int apply_callers_rule(Arena* arena, Reduced* p, Rule rule, Mat r2) except -1 nogil:
+    """Apply the rank rule to the core R2 R [I, K], which the second pass has made accurate."""
+    cdef index n = p.source.cols, j
+    cdef double* factor = doubles(arena, n)
+    cdef Mat first, core
+    core_of(arena, &p.inverse.basis, &first)
+    if rule.as_given:
+        for j in range(n):
+            factor[j] = 0
+            if p.scaling.exponent[j] >= p.scaling.common:
+                factor[j] = ldexp(1, p.scaling.common - p.scaling.exponent[j])
+                p.scaling.exponent[j] = p.scaling.common
+            p.scaling.unit[j] = 1
+        scale_columns(first, factor, first)
+    empty(arena, &core, first.rows, n)
+    gemm(1, r2, first, 0, core)
+    p.rule = rule
+    return reveal(arena, p.source, &p.rule, &p.scaling, core, CHOLESKY, &p.inverse)
+
+
+cdef int in_two_passes(Arena* arena, Reduced* p, Rule rule, bint settled, Mat out) except -1 nogil:
+    """CholeskyQR2. Q1 = X W is nearly orthonormal, so its own Gram matrix gives Q1 = Q R2."""
+    cdef index rank = p.inverse.basis.rank
+    cdef Mat w, w2, left, right, product
+    cdef Moments second
+    on_rows_as_read(arena, p, &w)
+    multiply_pass(arena, p.source, w, cols_of(out, 0, rank))
+    cdef Source q1 = source_of(cols_of(out, 0, rank))
+    q1.sampled = True  # dense, and about to be overwritten
+    moments_pass(arena, &q1, &second)
+    if cholesky(second.gram) < rank:
+        stop_if_interrupted()
+        refuse_cholesky()
+    empty(arena, &w2, rank, rank)
+    invert_upper(T(second.gram), w2)
+    if settled:
+        left_factor(arena, p, &left)
+        product_by_rows(arena, lower(T(w2)), left, &right)  # (W inv(R2))'
+    else:
+        apply_callers_rule(arena, p, rule, upper(T(second.gram)))
+        left_factor(arena, p, &right)
+    product_by_rows(arena, upper(w2), right, &product)  # Q = Q1 inv(R2)
+    return multiply_pass(arena, &q1, product, out)
+
+
+cdef inline bint is_settled(Reduced* p) noexcept nogil:
+    return clears(&p.inverse, cut_for(p.source, &p.rule, &p.scaling, p.inverse.largest))
+
+
+cdef inline bint one_pass_will_do(Reduced* p) noexcept nogil:
+    return p.inverse.gain <= ONE_PASS * p.inverse.largest
+
+
+cdef int by_cholesky(Arena* arena, Reduced* p, Mat out) except -1 nogil:
+    cdef Rule rule = p.rule
+    cdef bint explicit = rule.rtol >= 0
+    if explicit:  # factor with scaled columns all the same, and cut afterwards
+        p.rule.rtol, p.rule.as_given = -1, False
+    factor_gram(arena, p)
+    if not confirm_gram(arena, p, False):
+        refuse_cholesky()
+    cdef bint settled = not explicit and is_settled(p)
+    if p.inverse.basis.rank == 0 or (settled and one_pass_will_do(p)):
+        return in_one_pass(arena, p, out)
+    return in_two_passes(arena, p, rule, settled, out)
+
+
+cdef int try_gram(Arena* arena, Reduced* p, Mat out) except -1 nogil:
+    """The Gram route, where it is safe and the faster. Return whether it was taken."""
+    choose_packing(arena, p.source)
+    if not p.source.packs and 2 * p.source.rows < 3 * p.source.cols:
+        return False  # near square, QR costs little more, and one pass would seldom do
+    factor_gram(arena, p)
+    if not (p.inverse.gain <= TWO_PASSES and is_settled(p)):
+        return False
+    if not (one_pass_will_do(p) or p.source.packs or p.inverse.basis.nullity):
+        return False
+    if not confirm_gram(arena, p, False):
+        return False
+    if one_pass_will_do(p):
+        in_one_pass(arena, p, out)
+    else:
+        in_two_passes(arena, p, p.rule, True, out)
+    return True
+
+
+cdef int pseudo_inverse(Arena* arena, Reduced* p, Method method, Mat out) except -1 nogil:
+    """Write P' to `out`, which is contiguous and stored by rows."""
+    cdef Mat left
+    if method == CHOLESKY:
+        return by_cholesky(arena, p, out)
+    if method == AUTO and try_gram(arena, p, out):
+        return 0
+    by_orthogonal(arena, p, method, out)
+    if p.inverse.basis.rank == 0:
+        fill(out, 0)
+    elif method == GOLUB_REINSCH:
+        take_least_norm(arena, p)
+        in_user_units(arena, p, p.inverse.w, &left)
+        gemm(1, p.inverse.u, T(left), 0, out)
+    else:
+        left_factor(arena, p, &left)
+        expand(arena, &p.tree, left)
+    return stop_if_interrupted()

@@ -1,0 +1,166 @@
+"""The rank rule: count the singular values of the scaled matrix that lie above the cut.
+
+Three ways to apply it are tried in order of cost. A triangle whose inverse is small has full rank.
+Pivoted QR settles it when all that it drops is noise and all that it keeps is well above the cut.
+Otherwise, as for the Kahan matrix or a spectrum with no gap, the SVD decides.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, ldexp
+
+from pinvkit._core.base.arena cimport doubles, empty, indices
+from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.matrix cimport (
+    copy, gather_columns, norm, scale_all, scale_columns, sum_of_squares,
+)
+from pinvkit._core.base.view cimport (
+    UPPER, T, block, by_columns, cols_of, get, index, nothing,
+)
+from pinvkit._core.drivers.dependencies cimport embed, express_rest, invert_basis
+from pinvkit._core.drivers.scaling cimport rounding_cut
+from pinvkit._core.factor.compact_wy cimport work_size
+from pinvkit._core.factor.golub_reinsch cimport golub_reinsch_svd
+from pinvkit._core.factor.householder cimport factor, form_q, panel_width
+from pinvkit._core.factor.jacobi cimport jacobi_svd
+from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
+from pinvkit._core.factor.tsqr cimport GOLUB_REINSCH, JACOBI, QR_SVD
+
+cdef double MARGIN = 4  # covers what estimate_norm can fall short by
+cdef double SLACK = 0.5
+
+
+cdef double estimate_norm(Arena* arena, Mat a) except -1 nogil:
+    """The 2-norm from below, by the power method from the longest column or row."""
+    cdef index j, longest = 0
+    cdef double size, most = 0
+    if a.rs != 1:
+        a = T(a)
+    for j in range(a.cols):
+        size = sum_of_squares(cols_of(a, j, 1))
+        if not size <= most:
+            longest, most = j, size
+    if most == 0:
+        return 0
+    cdef Mat x = by_columns(doubles(arena, a.cols), a.cols, 1)
+    cdef Mat y = by_columns(doubles(arena, a.rows), a.rows, 1)
+    copy(cols_of(a, longest, 1), y)
+    for j in range(2):
+        scale_all(y, 1 / norm(y))
+        gemm(1, T(a), y, 0, x)
+        size = norm(x)
+        if j == 0:
+            gemm(1 / size, a, x, 0, y)
+    return size
+
+
+cdef Cut cut_for(Source* source, Rule* rule, Scaling* scaling, double largest) noexcept nogil:
+    cdef double noise = rounding_cut(source, rule) * largest
+    if rule.rtol < 0:
+        return Cut(noise, noise)
+    cdef double value = rule.rtol * largest + ldexp(rule.atol, scaling.common)
+    return Cut(value, min(value, noise))
+
+
+cdef bint clears(Inverse* inverse, Cut cut) noexcept nogil:
+    """Whether every singular value that is kept lies safely above the cut."""
+    return MARGIN * inverse.gain * cut.value < 1
+
+
+cdef bint is_svd(Method method) noexcept nogil:
+    return method == JACOBI or method == GOLUB_REINSCH or method == QR_SVD
+
+
+cdef int small_svd(Arena* arena, Mat a, Method method, bint vectors, Svd* out) except -1 nogil:
+    """The SVD of a matrix in memory, of either shape."""
+    cdef bint wide = a.rows < a.cols
+    if method == JACOBI:
+        jacobi_svd(arena, T(a) if wide else a, vectors, out)
+    else:
+        golub_reinsch_svd(arena, T(a) if wide else a, vectors, out)
+    if wide and vectors:
+        out.u, out.v = out.v, out.u
+    return 0
+
+
+cdef int split_triangle(Arena* arena, Mat r, index rank, index* order, double residual,
+                        Basis* basis) except -1 nogil:
+    invert_basis(arena, block(r, 0, 0, rank, rank), order, basis)
+    return express_rest(arena, block(r, 0, rank, rank, r.cols - rank), residual, basis)
+
+
+cdef int by_inverse(Arena* arena, Mat r, Cut cut, Inverse* out) except -1 nogil:
+    cdef index j
+    for j in range(r.cols):
+        if not fabs(get(r, j, j)) > cut.value:
+            return False
+    split_triangle(arena, r, r.cols, indices(arena, r.cols), 0, &out.basis)
+    out.w, out.u, out.gain = out.basis.w, nothing(), estimate_norm(arena, out.basis.w)
+    return clears(out, cut)
+
+
+cdef int by_pivoting(Arena* arena, Mat core, Cut cut, Inverse* out) except -1 nogil:
+    cdef Mat a
+    cdef PivotedQr p
+    empty(arena, &a, core.rows, core.cols)
+    copy(core, a)
+    pivoted_qr(arena, a, cut.noise, SLACK, &p)
+    if p.rest > cut.noise:
+        return False
+    split_triangle(arena, p.qr.r, p.steps, p.order, p.rest, &out.basis)
+    out.gain = estimate_norm(arena, out.basis.w)
+    if not clears(out, cut):
+        return False
+    embed(arena, &out.basis, out.basis.w, &out.w)
+    empty(arena, &out.u, core.rows, p.steps)
+    form_q(arena, &p.qr, out.u)
+    return True
+
+
+cdef int basis_from_svd(Arena* arena, Svd* svd, index rank, double residual,
+                        Basis* basis) except -1 nogil:
+    """Choose the columns by pivoting on V', whose rows are orthonormal, and factor S V'."""
+    cdef Mat v = cols_of(svd.v, 0, rank), a, r, t
+    cdef PivotedQr p
+    empty(arena, &a, rank, v.rows)
+    copy(T(v), a)
+    pivoted_qr(arena, a, 0, SLACK, &p)
+    gather_columns(T(v), p.order, a)
+    scale_columns(T(a), svd.s, T(a))
+    empty(arena, &r, rank, v.rows)
+    empty(arena, &t, panel_width(rank, rank, False), rank)
+    factor(a, r, t, doubles(arena, work_size(t, v.rows)))
+    return split_triangle(arena, r, rank, p.order, residual, basis)
+
+
+cdef int by_svd(Arena* arena, Source* source, Rule* rule, Scaling* scaling, Mat core,
+                Method method, Inverse* out) except -1 nogil:
+    cdef Svd svd
+    cdef index count = min(core.rows, core.cols), rank = 0
+    small_svd(arena, core, method, True, &svd)
+    out.largest = svd.s[0]
+    cdef Cut cut = cut_for(source, rule, scaling, out.largest)
+    cdef double* reciprocal = doubles(arena, count)
+    while rank < count and svd.s[rank] > cut.value:
+        reciprocal[rank] = 1 / svd.s[rank]
+        rank += 1
+    out.u, out.gain = cols_of(svd.u, 0, rank), reciprocal[rank - 1] if rank else 0
+    empty(arena, &out.w, core.cols, rank)
+    scale_columns(cols_of(svd.v, 0, rank), reciprocal, out.w)  # W = V inv(S)
+    cdef double residual = 32 * DBL_EPSILON * out.largest
+    if 0 < rank < count:
+        residual += min(svd.s[rank], 1e-3 * svd.s[rank - 1])
+    return basis_from_svd(arena, &svd, rank, residual, &out.basis)
+
+
+cdef int reveal(Arena* arena, Source* source, Rule* rule, Scaling* scaling, Mat core,
+                Method method, Inverse* out) except -1 nogil:
+    """Find the rank and a generalised inverse of the scaled core. Mark a triangle with upper()."""
+    cdef Cut cut
+    if not is_svd(method):
+        out.largest = estimate_norm(arena, core)
+        cut = cut_for(source, rule, scaling, out.largest)
+        if core.shape == UPPER and by_inverse(arena, core, cut, out):
+            return 0
+        if by_pivoting(arena, core, cut, out):
+            return 0
+    return by_svd(arena, source, rule, scaling, core, method, out)

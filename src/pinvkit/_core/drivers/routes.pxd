@@ -1,0 +1,29 @@
+from pinvkit._core.base.arena cimport Arena
+from pinvkit._core.base.source cimport Source
+from pinvkit._core.base.view cimport Mat
+from pinvkit._core.drivers.least_norm cimport LeastNorm
+from pinvkit._core.drivers.passes cimport Moments
+from pinvkit._core.drivers.rank cimport Inverse
+from pinvkit._core.drivers.scaling cimport Rule, Scaling
+from pinvkit._core.factor.tsqr cimport Method, Tree
+
+# A problem on its way through the pipeline: reduce the rows, reveal the rank, shorten.
+cdef struct Reduced:
+    Source* source
+    Rule rule
+    Scaling scaling
+    Moments moments  # the Gram route
+    Tree tree  # the QR routes
+    Mat core, targets  # the other routes: the scaled matrix is Q core, and targets is Q'Y
+    Inverse inverse
+    double rate  # at which refinement shrinks an error
+    LeastNorm least
+
+cdef int factor_gram(Arena* arena, Reduced* p) except -1 nogil
+cdef int confirm_gram(Arena* arena, Reduced* p, bint exact) except -1 nogil
+cdef int refuse_cholesky() except -1 with gil
+cdef int reduce_rows(Arena* arena, Reduced* p, Method method, Mat store) except -1 nogil
+cdef int by_orthogonal(Arena* arena, Reduced* p, Method method, Mat store) except -1 nogil
+cdef int take_least_norm(Arena* arena, Reduced* p) except -1 nogil
+cdef int in_user_units(Arena* arena, Reduced* p, Mat w, Mat* out) except -1 nogil
+cdef int singular_values(Arena* arena, Reduced* p, Method method, double* out) except -1 nogil

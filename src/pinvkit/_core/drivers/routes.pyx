@@ -1,0 +1,161 @@
+"""The two routes from the rows to a generalised inverse: by the Gram matrix, or orthogonally.
+
+The Gram matrix is the cheaper, above all for packed rows, but it squares the condition number. It
+cannot tell a singular value of 1e-8 from zero, so what it drops is checked against the rows.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport ldexp, sqrt
+
+from pinvkit._core.base.arena cimport doubles, empty, indices
+from pinvkit._core.base.matrix cimport norm, scale_columns, sum_of_squares
+from pinvkit._core.base.powers cimport power_of_two
+from pinvkit._core.base.source cimport REMOTE, load_weighted
+from pinvkit._core.base.threads cimport stop_if_interrupted
+from pinvkit._core.base.view cimport T, at, block, by_rows, cols_of, get, index, nothing, upper
+from pinvkit._core.drivers.dependencies cimport embed, express_rest, invert_basis
+from pinvkit._core.drivers.least_norm cimport prepare_least_norm, shorten
+from pinvkit._core.drivers.passes cimport TRIANGLE, ask_remote, moments_pass
+from pinvkit._core.drivers.rank cimport cut_for, estimate_norm, reveal, small_svd
+from pinvkit._core.drivers.refine cimport refine_dependencies
+from pinvkit._core.drivers.scaling cimport choose_scaling, rescale
+from pinvkit._core.factor.cholesky cimport pivoted_cholesky
+from pinvkit._core.factor.svd cimport Svd
+from pinvkit._core.factor.tsqr cimport GOLUB_REINSCH, reduce
+
+from pinvkit._core.base.errors import IllConditionedError
+
+# Pivots of the scaled Gram matrix, and columns of inv(R), beyond which rounding is all that is left.
+cdef double LEAST_PIVOT = 1e-14
+cdef double LONGEST_INVERSE = 6e6
+cdef double BACKWARD_ERROR = 16 * DBL_EPSILON  # of a reduction, with room to spare
+
+
+cdef int scaled_gram(Arena* arena, Reduced* p) except -1 nogil:
+    cdef index n = p.source.cols, k = p.source.targets.cols, i, j
+    cdef double* lengths = doubles(arena, n + k)
+    cdef double* column
+    while True:
+        moments_pass(arena, p.source, &p.moments)
+        for j in range(n + k):
+            lengths[j] = sqrt(get(p.moments.gram, j, j) if j < n else p.moments.squares[j - n])
+        if not rescale(arena, p.source, &p.rule, lengths):  # true once at most
+            break
+    choose_scaling(arena, p.source, &p.rule, lengths, &p.scaling)
+    cdef const double* factor = p.scaling.factor
+    for j in range(n):
+        column = at(p.moments.gram, 0, j)
+        for i in range(j, n):
+            column[i] *= factor[i] * factor[j]
+    return 0
+
+
+cdef int factor_gram(Arena* arena, Reduced* p) except -1 nogil:
+    """Factor the Gram matrix by pivoted Cholesky. The result stands only after confirm_gram."""
+    cdef index n = p.source.cols, j
+    cdef index* order = indices(arena, n)
+    cdef index* swaps = indices(arena, n)
+    scaled_gram(arena, p)
+    cdef index rank = pivoted_cholesky(p.moments.gram, LEAST_PIVOT, n, swaps, doubles(arena, n))
+    stop_if_interrupted()
+    for j in range(rank):
+        order[j], order[swaps[j]] = order[swaps[j]], order[j]
+    cdef Mat r = T(p.moments.gram)
+    cdef Inverse* inverse = &p.inverse
+    invert_basis(arena, block(r, 0, 0, rank, rank), order, &inverse.basis)
+    for j in range(rank):
+        if not sum_of_squares(block(inverse.basis.w, 0, j, j + 1, 1)) < LONGEST_INVERSE**2:
+            inverse.basis.rank = rank = j
+            inverse.basis.r = upper(block(r, 0, 0, j, j))
+            inverse.basis.w = upper(block(inverse.basis.w, 0, 0, j, j))
+            break
+    express_rest(arena, block(r, 0, rank, rank, n - rank), 0, &inverse.basis)
+    inverse.largest = estimate_norm(arena, upper(block(r, 0, 0, rank, n)))
+    inverse.gain, inverse.u = estimate_norm(arena, inverse.basis.w), nothing()
+    p.rate = min(2 * BACKWARD_ERROR * inverse.gain * inverse.gain, 0.5)
+    return 0
+
+
+cdef int confirm_gram(Arena* arena, Reduced* p, bint exact) except -1 nogil:
+    """Return whether the rows bear out every dependency that the Gram matrix showed."""
+    cdef double allowed = cut_for(p.source, &p.rule, &p.scaling, p.inverse.largest).noise
+    if not refine_dependencies(arena, p.source, &p.scaling, &p.inverse.basis, p.rate, allowed,
+                               exact):
+        return False
+    embed(arena, &p.inverse.basis, p.inverse.basis.w, &p.inverse.w)
+    return True
+
+
+cdef int refuse_cholesky() except -1 with gil:
+    raise IllConditionedError(
+        "method='cholesky' squares the condition number, which is above 1e6 here: some columns "
+        "are nearly dependent, but not exactly. Use method='householder' or method='auto'."
+    )
+
+
+cdef int reduce_rows(Arena* arena, Reduced* p, Method method, Mat store) except -1 nogil:
+    """Set the core, not yet scaled, and choose the scaling.
+
+    The core is R, except for wide input and Golub-Reinsch, where it is the matrix itself.
+    """
+    cdef Source* source = p.source
+    cdef index n = source.cols, width = n + source.targets.cols, j
+    cdef bint whole = method == GOLUB_REINSCH or source.rows < n
+    cdef double* lengths = doubles(arena, width)
+    cdef Mat r
+    while True:
+        if source.kind == REMOTE:
+            r = by_rows(ask_remote(arena, source, TRIANGLE, NULL, n * n), n, n)
+        elif whole:
+            empty(arena, &r, source.rows, width)
+            load_weighted(source, 0, r)
+        else:
+            reduce(arena, &p.tree, source, method, store, &r)
+        for j in range(width):
+            lengths[j] = norm(cols_of(r, j, 1))
+        if not rescale(arena, source, &p.rule, lengths):  # true once at most
+            break
+    p.core = cols_of(r, 0, n) if whole else upper(cols_of(r, 0, n))
+    p.targets = cols_of(r, n, width - n)
+    return choose_scaling(arena, source, &p.rule, lengths, &p.scaling)
+
+
+cdef int by_orthogonal(Arena* arena, Reduced* p, Method method, Mat store) except -1 nogil:
+    """Reduce the rows by the method's kernel, and reveal the rank."""
+    reduce_rows(arena, p, method, store)
+    scale_columns(p.core, p.scaling.factor, p.core)
+    reveal(arena, p.source, &p.rule, &p.scaling, p.core, method, &p.inverse)
+    p.rate = min(2 * BACKWARD_ERROR * p.inverse.gain, 0.5)
+    return stop_if_interrupted()
+
+
+cdef int take_least_norm(Arena* arena, Reduced* p) except -1 nogil:
+    """Turn the generalised inverse into the Moore-Penrose one."""
+    prepare_least_norm(arena, &p.inverse.basis, p.scaling.unit, &p.least)
+    return shorten(arena, &p.least, p.inverse.w)
+
+
+cdef int in_user_units(Arena* arena, Reduced* p, Mat w, Mat* out) except -1 nogil:
+    """A copy of scaled weights, in the user's units."""
+    cdef double* factor = doubles(arena, w.rows)
+    cdef index j
+    for j in range(w.rows):
+        factor[j] = power_of_two(p.scaling.exponent[j])
+    empty(arena, out, w.rows, w.cols)
+    scale_columns(T(w), factor, T(out[0]))
+    out.shape = w.shape
+    return 0
+
+
+cdef int singular_values(Arena* arena, Reduced* p, Method method, double* out) except -1 nogil:
+    """The singular values of the matrix as given, after by_orthogonal."""
+    cdef index n = p.core.cols, j
+    cdef double* factor = doubles(arena, n)
+    cdef Svd svd
+    for j in range(n):  # back to a common scale; the exponent of a zero column lies below it
+        factor[j] = power_of_two(min(p.scaling.common - p.scaling.exponent[j], 0))
+    scale_columns(p.core, factor, p.core)
+    small_svd(arena, p.core, method, False, &svd)
+    for j in range(n):
+        out[j] = ldexp(svd.s[j], -p.scaling.common)
+    return 0

@@ -1,0 +1,207 @@
+"""Least squares and ridge regression, from a revealed rank."""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, ldexp, sqrt
+
+from pinvkit._core.base.arena cimport doubles, empty
+from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.matrix cimport (
+    copy, norm, scale_columns, set_identity, sum_of_squares,
+)
+from pinvkit._core.base.powers cimport exponent_of
+from pinvkit._core.base.source cimport Source
+from pinvkit._core.base.threads cimport stop_if_interrupted
+from pinvkit._core.base.view cimport T, cols_of, get, index, nothing, put, rows_of, upper
+from pinvkit._core.drivers.dependencies cimport Basis, embed
+from pinvkit._core.drivers.least_norm cimport shorten
+from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
+from pinvkit._core.drivers.rank cimport clears, cut_for
+from pinvkit._core.drivers.refine cimport add_step, correction, penalise, refine_dependencies
+from pinvkit._core.drivers.routes cimport (
+    by_orthogonal, confirm_gram, factor_gram, refuse_cholesky, take_least_norm,
+)
+from pinvkit._core.factor.householder cimport Qr, householder_qr
+from pinvkit._core.factor.triangular cimport solve_right
+from pinvkit._core.factor.tsqr cimport CHOLESKY
+
+cdef int MOST_STEPS = 30
+cdef double FIRST_ANSWER = 4e-13  # a first answer stands if its error bound is below this
+cdef double REFINED = 2e-14  # and refinement stops when the bound falls below this
+cdef double TINY_PENALTY = 1e-5  # its cube is below rounding
+
+
+cdef int analyse(Arena* arena, Reduced* p, Method method, double most_gain) except -1 nogil:
+    """Find the rank, exact dependencies and W, by the Gram route if its gain is at most most_gain."""
+    cdef Source* source = p.source
+    cdef Mat targets = source.targets
+    cdef bint done = False
+    p.moments.cross = nothing()
+    if source.rows >= source.cols:
+        factor_gram(arena, p)
+        if p.inverse.gain <= most_gain and clears(
+            &p.inverse, cut_for(source, &p.rule, &p.scaling, p.inverse.largest)
+        ):
+            done = confirm_gram(arena, p, True)
+        source.targets = cols_of(targets, 0, 0)  # the moments hold what is needed of them
+    if not done:
+        if method == CHOLESKY:
+            refuse_cholesky()
+        by_orthogonal(arena, p, method, nothing())
+    source.targets = targets
+    if not done and p.rate < 0.1:
+        refine_dependencies(arena, source, &p.scaling, &p.inverse.basis, p.rate, INFINITY, True)
+    return take_least_norm(arena, p)
+
+
+cdef double weighted_norm(Mat w, const double* weight) noexcept nogil:
+    """The Frobenius norm of diag(weight) W."""
+    cdef double total = 0, entry
+    cdef index i, j
+    for j in range(w.cols):
+        for i in range(w.rows):
+            entry = weight[i] * get(w, i, j)
+            total += entry * entry
+    return sqrt(total)
+
+
+cdef int add_ridge(Arena* arena, Reduced* p, const double* root) except -1 nogil:
+    """Replace W. With L the least-norm map from the basis and [R; root L] = Q T, it is L inv(T)."""
+    cdef Basis* basis = &p.inverse.basis
+    cdef index r = basis.rank, n = p.source.cols
+    cdef Mat identity, stacked
+    cdef Qr qr
+    empty(arena, &identity, r, r)
+    set_identity(identity)
+    embed(arena, basis, identity, &p.inverse.w)
+    shorten(arena, &p.least, p.inverse.w)
+    empty(arena, &stacked, r + n, r)
+    copy(basis.r, rows_of(stacked, 0, r))
+    scale_columns(T(p.inverse.w), root, T(rows_of(stacked, r, n)))
+    householder_qr(arena, stacked, &qr)
+    solve_right(p.inverse.w, upper(qr.r))
+    return 0
+
+
+cdef int precondition(Arena* arena, Reduced* p, Preconditioner* out) except -1 nogil:
+    cdef index n = p.source.cols, j
+    cdef double* root = doubles(arena, n)
+    out.penalty, out.rate, out.lacks_penalty = p.scaling.penalty, p.rate, False
+    if out.penalty:
+        for j in range(n):
+            root[j] = sqrt(out.penalty[j]) * p.scaling.factor[j]
+        out.lacks_penalty = weighted_norm(p.inverse.w, root) <= sqrt(TINY_PENALTY)
+        if not out.lacks_penalty:
+            add_ridge(arena, p, root)
+    empty(arena, &out.w, n, p.inverse.w.cols)
+    scale_columns(T(p.inverse.w), p.scaling.factor, T(out.w))
+    return 0
+
+
+cdef bint first_answer_stands(Reduced* p, Mat x, Mat fit_step, double reach, const double* unit,
+                              const double* size, double* squares) noexcept nogil:
+    """Whether x = W W' X'Y is already exact enough, and |Y|^2 - |X x|^2 a good sum of squares."""
+    cdef index k
+    cdef double total, error
+    if p.source.packs:  # packed sums are folded less often, and a pass over them is cheap
+        return False
+    for k in range(x.cols):
+        total = p.moments.squares[k]
+        error = 8 * weighted_norm(cols_of(x, k, 1), size) + 0.25 * sqrt(total)
+        error += 8 * weighted_norm(cols_of(p.moments.swing, k, 1), p.scaling.factor) / sqrt(x.rows)
+        error *= DBL_EPSILON * reach * p.inverse.gain
+        if not error <= FIRST_ANSWER * weighted_norm(cols_of(x, k, 1), unit):
+            return False
+        if squares:
+            squares[k] = total - sum_of_squares(cols_of(fit_step, k, 1))
+            if p.rule.ridge or squares[k] < 1e-3 * total:
+                return False
+    return True
+
+
+cdef void unscale(Reduced* p, Mat x, Solution out) noexcept nogil:
+    cdef index n = x.rows, i, k
+    cdef int shift
+    for k in range(x.cols):
+        shift = exponent_of(p.source.scale[n + k]) - 1 if p.source.scale else 0
+        for i in range(n):
+            put(out.x, i, k, ldexp(get(x, i, k), p.scaling.exponent[i] - shift))
+        if out.squares:
+            out.squares[k] = ldexp(out.squares[k], -2 * shift)
+
+
+cdef int start_residuals(Arena* arena, Source* source, bint precise, Residuals* r) except -1 nogil:
+    r.count, r.precise, r.with_targets, r.keep = source.targets.cols, precise, True, nothing()
+    return padded_pair(arena, source, r.count, &r.v)
+
+
+cdef int refine(Arena* arena, Reduced* p, Preconditioner* m, Residuals* state, double reach,
+                const double* unit, double* squares) except -1 nogil:
+    cdef Mat fit_step, step
+    cdef index k
+    cdef double moved, worst, before = INFINITY
+    for _ in range(MOST_STEPS):
+        residuals_pass(arena, p.source, state)
+        penalise(state.gradient, m.penalty, state.v, nothing())
+        correction(arena, m, state.gradient.hi, &fit_step, &step)
+        add_step(state.v, step)
+        worst = 0
+        for k in range(state.count):
+            moved = norm(cols_of(fit_step, k, 1))
+            if squares:
+                squares[k] = max(state.squares[k] - moved * moved, 0)
+            if m.rate * moved * reach > REFINED * weighted_norm(cols_of(state.v.hi, k, 1), unit):
+                worst = max(worst, moved)
+        if worst == 0 or not worst < 0.5 * before:
+            break
+        before = worst
+    return 0
+
+
+cdef int solve_exactly(Arena* arena, Reduced* p, Solution out) except -1 nogil:
+    """Solve an analysed problem, and refine the answer until it is exact for the stored data."""
+    cdef index n = p.source.cols, j
+    cdef Preconditioner m
+    cdef Residuals state
+    cdef Mat fit_step, step
+    cdef double* size = doubles(arena, n)  # these two turn weights of the rows as they are read
+    cdef double* unit = doubles(arena, n)  # into scaled weights, and into the user's
+    for j in range(n):
+        size[j] = 1 / p.scaling.factor[j]
+        unit[j] = p.scaling.unit[j] * size[j]
+    precondition(arena, p, &m)
+    cdef double reach = weighted_norm(m.w, unit)  # an error in the fit moves x this much more
+    start_residuals(arena, p.source, True, &state)
+    cdef Mat x = cols_of(state.v.hi, 0, state.count)
+    cdef bint stands = False
+    if p.moments.cross.p:
+        correction(arena, &m, p.moments.cross, &fit_step, &step)
+        copy(step, x)
+        stands = first_answer_stands(p, step, fit_step, reach, unit, size, out.squares)
+    if not stands:
+        refine(arena, p, &m, &state, reach, unit, out.squares)
+    scale_columns(T(x), size, T(x))
+    shorten(arena, &p.least, x, True)  # the steps leave rounding errors in the null space
+    unscale(p, x, out)
+    return stop_if_interrupted()
+
+
+cdef int solve_by_method(Arena* arena, Reduced* p, Method method, Solution out) except -1 nogil:
+    """x = W U' Q'Y, with no refinement: what the method's pseudo-inverse would give."""
+    cdef Mat fitted, x
+    cdef Residuals state
+    cdef index k
+    by_orthogonal(arena, p, method, nothing())
+    take_least_norm(arena, p)
+    fitted = p.targets
+    if p.inverse.u.p:
+        empty(arena, &fitted, p.inverse.u.cols, p.targets.cols)
+        gemm(1, T(p.inverse.u), p.targets, 0, fitted)
+    empty(arena, &x, p.source.cols, fitted.cols)
+    gemm(1, p.inverse.w, fitted, 0, x)
+    start_residuals(arena, p.source, False, &state)
+    scale_columns(T(x), p.scaling.factor, T(cols_of(state.v.hi, 0, x.cols)))
+    residuals_pass(arena, p.source, &state)
+    for k in range(x.cols):
+        out.squares[k] = state.squares[k]
+    unscale(p, x, out)
+    return 0

@@ -1,0 +1,84 @@
+"""Tiny matrices, a vector's worth at a time. Those that are clearly of full rank are settled here."""
+
+from pinvkit._core.base.arena cimport doubles
+from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.source cimport FLOAT64
+from pinvkit._core.base.threads cimport parallel_for, stop_if_interrupted, threads_for
+from pinvkit._core.drivers.scaling cimport rounding_cut
+
+cdef enum:
+    MOST_ENTRIES = 4096  # of a matrix in a stack; a vector's worth then fits the level-2 cache
+    MOST_ALONE = 160  # a single matrix leaves the other lanes idle
+    BATCH = 64  # matrices in one piece of the parallel loop
+
+cdef struct Stack:
+    const double* data
+    index count, step, rows, cols, rs, cs  # of the tall matrices: A, or A' if A is wide
+    bint wide
+    double cut, epsilon
+    double* out
+    index* ranks
+    double* scratch
+    index seat_size
+
+
+cdef bint is_clear(Stack* s, const double* figures) noexcept nogil:
+    """Whether the general driver would keep every column, and treat none as noise."""
+    cdef double columns = 0, inverse = 0, scaled = 0, least = 1e300, length, gain
+    cdef index j
+    for j in range(s.cols):  # all in squares
+        length, gain = figures[j * simd.lanes], figures[(s.cols + j) * simd.lanes]
+        columns, inverse, scaled = columns + length, inverse + gain, scaled + length * gain
+        least = min(least, length)
+    if not (least > 1e-120 and columns < 1e120):
+        return False
+    if s.wide:
+        return columns * inverse <= 1e6
+    if least < s.epsilon * s.rows and least < 1e-8 * columns:
+        return False
+    return 64 * s.cols * scaled * s.cut * s.cut < 1
+
+
+cdef void run_batch(void* context, index piece, int seat) noexcept nogil:
+    cdef Stack* s = <Stack*>context
+    cdef index m = s.rows, n = s.cols, lanes = simd.lanes, first = piece * BATCH, lane, i, j
+    cdef index end = min(first + BATCH, s.count)
+    cdef double* a = s.scratch + seat * s.seat_size
+    cdef double* p = a + (m + 2) * n * lanes
+    cdef double* figures = p + m * n * lanes
+    cdef const double* matrix
+    cdef double* result
+    while first < end:
+        for lane in range(lanes):
+            matrix = s.data + min(first + lane, end - 1) * s.step
+            for j in range(n):
+                for i in range(m):
+                    a[(j * m + i) * lanes + lane] = matrix[i * s.rs + j * s.cs]
+        simd.tiny_pinv(m, n, a, p, figures)
+        for lane in range(min(lanes, end - first)):
+            if is_clear(s, figures + lane):
+                s.ranks[first + lane] = n
+                result = s.out + (first + lane) * m * n
+                for j in range(n):
+                    for i in range(m):
+                        result[i * n + j] = p[(j * m + i) * lanes + lane]
+        first += lanes
+
+
+cdef int tiny_pseudo_inverses(Arena* arena, Source* first, index count, index step, Rule* rule,
+                              double* out, index* ranks) except -1 nogil:
+    """Set the result and the rank of each matrix that is settled, and leave the others alone."""
+    cdef index entries = first.rows * first.cols
+    if first.kind != FLOAT64 or entries > (MOST_ENTRIES if count > 2 else MOST_ALONE):
+        return 0
+    cdef Stack s
+    s.data, s.count, s.step, s.out, s.ranks = <double*>first.data, count, step, out, ranks
+    s.rows, s.cols, s.rs, s.cs = first.rows, first.cols, first.rs, first.cs
+    s.wide, s.cut, s.epsilon = s.rows < s.cols, rounding_cut(first, rule), rule.epsilon
+    if s.wide:
+        s.rows, s.cols, s.rs, s.cs = s.cols, s.rows, s.cs, s.rs
+    cdef int threads = threads_for(4.0 * count * entries * s.cols)
+    s.seat_size = (2 * entries + 4 * s.cols) * simd.lanes
+    s.scratch = doubles(arena, threads * s.seat_size)
+    parallel_for((count + BATCH - 1) // BATCH, threads, run_batch, &s)
+    return stop_if_interrupted()

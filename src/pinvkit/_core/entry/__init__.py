@@ -1,0 +1,1 @@
+"""The functions that Python calls: NumPy arrays in, NumPy arrays out."""

@@ -1,0 +1,184 @@
+"""The factorisations on their own. No matrix is empty, and none is wide unless it says so."""
+
+cimport numpy as cnp
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs
+from numpy cimport ndarray
+
+from pinvkit._core.base.arena cimport Arena, doubles, empty
+from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.matrix cimport (
+    copy, largest_entry, scale_columns, set_identity, sum_of_squares,
+)
+from pinvkit._core.base.source cimport FLOAT32, Source, load_rows
+from pinvkit._core.base.threads cimport Job, stop_if_interrupted
+from pinvkit._core.base.view cimport T, Mat, by_columns, get, index, nothing, upper
+from pinvkit._core.drivers.rank cimport small_svd
+from pinvkit._core.drivers.routes cimport Reduced, reduce_rows
+from pinvkit._core.drivers.scaling cimport Rule
+from pinvkit._core.entry.arrays cimport new_array, read_source, to_array, view_of, work_of
+from pinvkit._core.factor cimport cholesky as cholesky_kernel
+from pinvkit._core.factor cimport compact_wy, gram_schmidt, householder, triangular
+from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
+from pinvkit._core.factor.svd cimport Svd
+from pinvkit._core.factor.tsqr cimport GOLUB_REINSCH, Method, expand
+
+from numpy.linalg import LinAlgError
+
+from pinvkit._core.base.errors import NonFiniteError, NotPositiveDefiniteError
+
+cnp.import_array()
+
+
+cdef int load(Arena* arena, Source* source, Mat* out) except -1 nogil:
+    empty(arena, out, source.rows, source.cols)
+    load_rows(source, 0, out[0])
+    return 0
+
+
+cdef int reduce_as_given(Arena* arena, Source* source, Method method, Mat store,
+                         Reduced* p) except -1 nogil:
+    """Reduce the rows, and take out of the core any scaling that their magnitudes called for."""
+    cdef index j
+    p.source, p.rule = source, Rule(DBL_EPSILON, -1, 0, False, False, False, 0, NULL)
+    reduce_rows(arena, p, method, store)
+    if source.scale:
+        for j in range(source.cols):
+            source.scale[j] = 1 / source.scale[j]
+        scale_columns(p.core, source.scale, p.core)
+    return 0
+
+
+def qr(x, Method method, bint want_q):
+    """Return Q, or None, and R."""
+    cdef Source source
+    cdef Reduced p
+    cdef Mat identity
+    read_source(x, &source)
+    cdef ndarray q = new_array(source.rows, source.cols) if want_q else None
+    cdef Mat store = view_of(q) if want_q else nothing()
+    cdef Job job = Job(work_of(&source))
+    with job:
+        with nogil:
+            reduce_as_given(&job.arena, &source, method, store, &p)
+            if want_q:
+                empty(&job.arena, &identity, source.cols, source.cols)
+                set_identity(identity)
+                expand(&job.arena, &p.tree, upper(T(identity)))
+        return q, to_array(p.core)
+
+
+def pivot_order(x):
+    """The order in which QR with column pivoting takes the columns of x, which may be wide."""
+    cdef Source source
+    cdef PivotedQr result
+    cdef Mat a
+    read_source(x, &source)
+    cdef Job job = Job(work_of(&source))
+    with job:
+        with nogil:
+            load(&job.arena, &source, &a)
+            pivoted_qr(&job.arena, a, 0, 1, &result)
+        return [result.order[j] for j in range(source.cols)]
+
+
+def svd(x, Method method, bint vectors, bint qr_first):
+    """Return U, s as a column, and V'. Without vectors, U and V' are None."""
+    cdef Source source
+    cdef Reduced p
+    cdef Svd result
+    read_source(x, &source)
+    cdef ndarray u = new_array(source.rows, source.cols) if vectors else None
+    cdef Mat store = view_of(u) if vectors else nothing()
+    cdef Job job = Job(4 * work_of(&source))
+    with job:
+        with nogil:
+            reduce_as_given(&job.arena, &source, method if qr_first else GOLUB_REINSCH, store, &p)
+            small_svd(&job.arena, p.core, method, vectors, &result)
+            if vectors and qr_first:
+                expand(&job.arena, &p.tree, result.u)
+            elif vectors:
+                copy(result.u, store)
+            stop_if_interrupted()
+        s = to_array(by_columns(result.s, source.cols, 1))
+        return u, s, to_array(T(result.v)) if vectors else None
+
+
+def cholesky(x, bint invert):
+    """Return L, or the inverse of x, from the lower triangle of x."""
+    cdef Source source
+    cdef Mat work
+    cdef index done
+    cdef bint finite, symmetric
+    read_source(x, &source)
+    cdef ndarray result = new_array(source.rows, source.rows)
+    cdef Mat a = T(view_of(result))
+    cdef Job job = Job(work_of(&source) / 2)
+    with job, nogil:
+        load_rows(&source, 0, a)
+        finite = is_finite(a)
+        symmetric = not invert or is_symmetric(a, 1e-3 if source.kind == FLOAT32 else 1e-8)
+        done = cholesky_kernel.cholesky(a) if finite and symmetric else 0
+        if invert and done == a.rows:
+            empty(&job.arena, &work, a.rows, a.rows)
+            cholesky_kernel.cholesky_inverse(a, work, a)
+    if not finite:
+        raise NonFiniteError
+    if not symmetric:
+        raise LinAlgError("the matrix is not symmetric, so it has no Cholesky inverse; use pinv")
+    if done < a.rows:
+        raise NotPositiveDefiniteError(done)
+    return result if invert else result.T
+
+
+cdef bint is_finite(Mat a) noexcept nogil:
+    return sum_of_squares(a) < INFINITY or largest_entry(a) < INFINITY
+
+
+cdef bint is_symmetric(Mat a, double tolerance) noexcept nogil:
+    cdef index left, i, j
+    cdef double allowed
+    for left in range(0, a.rows, 8):  # a cache line of the mirror image at a time
+        for i in range(left, a.rows):
+            allowed = tolerance * fabs(get(a, i, i))
+            for j in range(left, min(left + 8, i)):
+                if fabs(get(a, i, j) - get(a, j, i)) > allowed + tolerance * fabs(get(a, j, j)):
+                    return False
+    return True
+
+
+def gram_schmidt_as_printed(x, bint classical):
+    """Return Q and R from one sweep of Gram-Schmidt, with Q just as the sweep leaves it."""
+    cdef Source source
+    cdef Mat a, r, t
+    read_source(x, &source)
+    cdef index n = source.cols
+    cdef Job job = Job(work_of(&source))
+    with job:
+        with nogil:
+            load(&job.arena, &source, &a)
+            empty(&job.arena, &r, n, n)
+            empty(&job.arena, &t, householder.panel_width(a.rows, n, False), n)
+            if classical:
+                gram_schmidt.factor_classical(a, r)
+            else:
+                gram_schmidt.factor(a, r, t, doubles(&job.arena, compact_wy.work_size(t, n)))
+        return to_array(a), to_array(r)
+
+
+def invert_upper(ndarray r):
+    """The inverse of a contiguous upper triangle, with no look at its diagonal."""
+    cdef ndarray result = new_array(r.shape[0], r.shape[0])
+    cdef Mat given = view_of(r), out = T(view_of(result))
+    with Job(<double>given.rows * given.rows * given.rows), nogil:
+        triangular.invert_upper(given, out)
+    return result.T
+
+
+def matmul(ndarray a, ndarray b):
+    """a @ b for contiguous float64 matrices, without waking the threads of NumPy's BLAS."""
+    cdef ndarray result = new_array(a.shape[0], b.shape[1])
+    cdef Mat left = view_of(a), right = view_of(b), out = view_of(result)
+    with Job(<double>left.rows * left.cols * right.cols), nogil:
+        gemm(1, left, right, 0, out)
+    return result

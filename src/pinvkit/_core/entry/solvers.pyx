@@ -1,0 +1,215 @@
+"""pinv, the solvers and the analysis of a matrix, looped over a stack where there is one.
+
+No matrix is empty. `transposed` is the transpose of a wide sparse matrix, and otherwise None.
+"""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from numpy cimport ndarray
+
+from pinvkit._core.base.arena cimport Arena, release, zeros
+from pinvkit._core.base.source cimport SPARSE, Source
+from pinvkit._core.base.threads cimport Job, stop_if_interrupted
+from pinvkit._core.base.view cimport Mat, by_rows, get, index, nothing, put
+from pinvkit._core.drivers.dependencies cimport core_of
+from pinvkit._core.drivers.least_norm cimport LeastNorm
+from pinvkit._core.drivers.pseudo_inverse cimport pseudo_inverse
+from pinvkit._core.drivers.rank cimport is_svd
+from pinvkit._core.drivers.routes cimport Reduced, in_user_units, singular_values
+from pinvkit._core.drivers.scaling cimport Rule
+from pinvkit._core.drivers.solve cimport GRAM_GAIN, Solution, analyse, solve_by_method, solve_exactly
+from pinvkit._core.drivers.tiny cimport tiny_pseudo_inverses
+from pinvkit._core.drivers.wide cimport (
+    allow_dense, analyse_transpose, solve_dual, wide_pseudo_inverse,
+)
+from pinvkit._core.entry.arrays cimport (
+    add_targets, count_matrices, member, new_array, read_source, stack_step, to_array,
+    transpose_of, work_of,
+)
+from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, Method
+
+cnp.import_array()
+
+cdef double FACTOR_GAIN = 1e3  # up to this, W from the Gram matrix is itself good to ten digits
+
+cdef struct Stack:
+    Source first, sparse_transposed
+    index count, step
+    double epsilon
+    const double* cutoffs  # rtol and atol for each matrix, or NULL
+
+cdef struct Problem:
+    Source source, transposed
+    Reduced reduced
+    bint wide
+
+
+cdef int read_stack(x, transposed, ndarray cutoffs, double epsilon, Stack* out) except -1:
+    read_source(x, &out.first)
+    if transposed is not None:
+        read_source(transposed, &out.sparse_transposed)
+    out.count, out.step, out.epsilon = count_matrices(x), stack_step(x), epsilon
+    out.cutoffs = NULL if cutoffs is None else <double*>cutoffs.data
+    return 0
+
+
+cdef Rule rule_for(Stack* stack, index number) noexcept nogil:
+    cdef Rule rule = Rule(stack.epsilon, -1, 0, False, True, False, 0, NULL)
+    if stack.cutoffs:
+        rule.rtol, rule.atol = stack.cutoffs[2 * number], stack.cutoffs[2 * number + 1]
+        rule.as_given, rule.zero_noise = True, False
+    return rule
+
+
+cdef int start(Arena* arena, Stack* stack, index number, Problem* p) except -1 nogil:
+    release(arena)
+    p.source = member(&stack.first, number, stack.step)
+    p.wide = p.source.rows < p.source.cols
+    if p.wide:
+        p.transposed = (
+            stack.sparse_transposed if p.source.kind == SPARSE else transpose_of(&p.source)
+        )
+    p.reduced.source, p.reduced.rule = &p.source, rule_for(stack, number)
+    return stop_if_interrupted()
+
+
+cdef ndarray new_ranks(index count):
+    cdef cnp.npy_intp length = count
+    return cnp.PyArray_ZEROS(1, &length, cnp.NPY_INTP, False)
+
+
+def pinv(x, transposed, Method method, ndarray cutoffs, double epsilon):
+    """Return the ranks, and P' for tall matrices or P for wide ones, stacked by rows."""
+    cdef Stack stack
+    cdef Problem p
+    read_stack(x, transposed, cutoffs, epsilon, &stack)
+    cdef index long = max(stack.first.rows, stack.first.cols), number
+    cdef index short = min(stack.first.rows, stack.first.cols)
+    cdef ndarray result = new_array(stack.count * long, short), rank_array = new_ranks(stack.count)
+    cdef index* ranks = <index*>rank_array.data
+    cdef double* entries = <double*>result.data
+    cdef Mat out
+    cdef Rule rule = rule_for(&stack, 0)
+    cdef Job job = Job(stack.count * work_of(&stack.first))
+    with job, nogil:
+        if method == AUTO and stack.cutoffs == NULL:
+            tiny_pseudo_inverses(&job.arena, &stack.first, stack.count, stack.step // 8, &rule,
+                                 entries, ranks)
+        for number in range(stack.count):
+            if ranks[number]:
+                continue
+            start(&job.arena, &stack, number, &p)
+            out = by_rows(entries + number * long * short, long, short)
+            if p.wide:
+                wide_pseudo_inverse(&job.arena, &p.reduced, &p.transposed, method, out)
+            else:
+                pseudo_inverse(&job.arena, &p.reduced, method, out)
+            ranks[number] = p.reduced.inverse.basis.rank
+    return result, rank_array
+
+
+cdef int solve_one(Arena* arena, Problem* p, Method method, Solution out,
+                   double* values) except -1 nogil:
+    if p.reduced.rule.as_given or (method != AUTO and method != CHOLESKY):
+        solve_by_method(arena, &p.reduced, method, out)
+        return singular_values(arena, &p.reduced, method, values) if values else 0
+    if p.wide:
+        if solve_dual(arena, &p.reduced, &p.transposed, out):
+            return 0
+        allow_dense(&p.source)
+    analyse(arena, &p.reduced, method, INFINITY if method == CHOLESKY else GRAM_GAIN)
+    return solve_exactly(arena, &p.reduced, out)
+
+
+def solve(x, transposed, ndarray y, ndarray weights, Method method, ndarray cutoffs,
+          double epsilon, double ridge, bint want_squares):
+    """Return the weights stacked by rows, the residual sums of squares, the ranks, and s or None.
+
+    Wide input takes only AUTO with the default rule, and CHOLESKY only the default rule.
+    """
+    cdef Stack stack
+    cdef Problem p
+    read_stack(x, transposed, cutoffs, epsilon, &stack)
+    add_targets(&stack.first, y, weights)
+    cdef index n = stack.first.cols, k = stack.first.targets.cols, number
+    cdef ndarray result = new_array(stack.count * n, k), rank_array = new_ranks(stack.count)
+    cdef ndarray sums = new_array(stack.count, k) if want_squares else None
+    cdef ndarray spectra = new_array(stack.count, n) if is_svd(method) else None
+    cdef Solution out = Solution(by_rows(<double*>result.data, n, k), NULL)
+    cdef double* values = <double*>spectra.data if is_svd(method) else NULL
+    cdef index* ranks = <index*>rank_array.data
+    if want_squares:
+        out.squares = <double*>sums.data
+    cdef Job job = Job(stack.count * work_of(&stack.first))
+    with job, nogil:
+        for number in range(stack.count):
+            start(&job.arena, &stack, number, &p)
+            p.reduced.rule.ridge = ridge
+            solve_one(&job.arena, &p, method, out, values + number * n if values else NULL)
+            ranks[number] = p.reduced.inverse.basis.rank
+            out.x.p += n * k
+            out.squares += k if want_squares else 0
+    return result, sums, rank_array, spectra
+
+
+def ranks(x, transposed, double epsilon):
+    """The rank of each matrix under the default rule."""
+    cdef Stack stack
+    cdef Problem p
+    cdef Reduced dual
+    cdef index number
+    read_stack(x, transposed, None, epsilon, &stack)
+    cdef ndarray rank_array = new_ranks(stack.count)
+    cdef index* found = <index*>rank_array.data
+    cdef Job job = Job(stack.count * work_of(&stack.first))
+    with job, nogil:
+        for number in range(stack.count):
+            start(&job.arena, &stack, number, &p)
+            if not (p.wide and analyse_transpose(&job.arena, &p.reduced, &p.transposed, &dual)):
+                if p.wide:
+                    allow_dense(&p.source)
+                analyse(&job.arena, &p.reduced, AUTO, GRAM_GAIN)
+            found[number] = p.reduced.inverse.basis.rank
+    return rank_array
+
+
+cdef int null_vectors(Arena* arena, LeastNorm* least, Mat* out) except -1 nogil:
+    """[-K; I] in the user's units."""
+    cdef index r = least.k.rows, i, j
+    zeros(arena, out, r + least.k.cols, least.k.cols)
+    for j in range(least.k.cols):
+        put(out[0], least.order[r + j], j, 1)
+        for i in range(r):
+            put(out[0], least.order[i], j, -get(least.k, i, j))
+    return 0
+
+
+def describe(x, ndarray y, ndarray weights, double epsilon, double ridge, bint free_first,
+             bint zero_noise, bint want_factors):
+    """Analyse one matrix, and solve for y if there is one. See pinvkit._analysis for the fields."""
+    cdef Stack stack
+    cdef Problem p
+    cdef Mat null, inverse, core
+    read_stack(x, None, None, epsilon, &stack)
+    add_targets(&stack.first, y, weights)
+    cdef index n = stack.first.cols, k = stack.first.targets.cols, j
+    cdef ndarray result = new_array(n, k), sums = new_array(1, k)
+    cdef Solution out = Solution(by_rows(<double*>result.data, n, k), <double*>sums.data)
+    cdef Reduced* reduced = &p.reduced
+    cdef Job job = Job(work_of(&stack.first))
+    with job:
+        with nogil:
+            start(&job.arena, &stack, 0, &p)
+            reduced.rule.ridge, reduced.rule.free_first = ridge, free_first
+            reduced.rule.zero_noise = zero_noise
+            analyse(&job.arena, reduced, AUTO, FACTOR_GAIN if want_factors else GRAM_GAIN)
+            if k:
+                solve_exactly(&job.arena, reduced, out)
+            null_vectors(&job.arena, &reduced.least, &null)
+            inverse = core = nothing()
+            if want_factors:
+                in_user_units(&job.arena, reduced, reduced.inverse.w, &inverse)
+                core_of(&job.arena, &reduced.inverse.basis, &core)
+        exponents = [reduced.scaling.exponent[j] for j in range(n)]
+        noise = [j for j in range(n) if p.source.scale != NULL and p.source.scale[j] == 0]
+        return result, sums[0], to_array(null), to_array(inverse), to_array(core), exponents, noise

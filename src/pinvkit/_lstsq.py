@@ -1,0 +1,167 @@
+"""Least squares and ridge regression."""
+
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pinvkit._core.base.errors import NonFiniteError
+from pinvkit._core.entry import solvers
+from pinvkit._factorisations import svd
+from pinvkit._inputs import Array, MatrixLike, is_dask, require_finite, result_type, wrap_like
+from pinvkit._methods import CODES, SVD_METHODS, code_of
+from pinvkit._operands import cutoffs_for, epsilon_of, ranks_of, real_form
+from pinvkit._pinv import invert
+from pinvkit._system import System
+
+
+class LstsqResult(NamedTuple):
+    """What `lstsq` returns."""
+
+    x: Array
+    residuals: Array
+    rank: Any
+    s: Array | None
+
+
+def lstsq(
+    a: MatrixLike,
+    b: MatrixLike,
+    rcond: ArrayLike | None = None,
+    *,
+    method: str = "auto",
+    weights: MatrixLike | None = None,
+) -> LstsqResult:
+    """Find the shortest x that minimises ``|a @ x - b|``.
+
+    By default x is exact to 12 digits for the stored data, up to a scaled condition number of 1e9.
+
+    Parameters
+    ----------
+    a : (..., m, n) array_like, data frame, sparse matrix, memory map or Dask array
+    b : (m,), (..., m) or (..., m, k) array_like
+        One target or several. Beside a stack, a `b` of shape ``a.shape[:-1]`` is one for each.
+    rcond : float or array_like, optional
+        Drop the singular values of `a` as given up to ``rcond * largest``, as NumPy does; a
+        negative value stands for epsilon. By default only rounding noise is dropped.
+    method : str
+        As for `pinv`. A named method is as accurate as its ``pinv(a) @ b``.
+    weights : (m,) or (..., m) array_like, optional
+        Minimise ``sum(weights * (a @ x - b) ** 2)``. A zero weight drops its row.
+
+    Returns
+    -------
+    x : (..., n) or (..., n, k) ndarray
+    residuals : (..., 1) or (..., k) ndarray
+        The weighted sum of squared residuals for each target, at any rank.
+    rank : int, or ndarray for a stack
+    s : (..., min(m, n)) ndarray or None
+        Under an SVD method, the singular values of `a`, its rows times ``sqrt(weights)``.
+
+    Examples
+    --------
+    >>> import pinvkit
+    >>> x, residuals, rank, _ = pinvkit.lstsq([[1, 1, 0], [1, 0, 1], [1, 0, 1]], [3, 8, 10])
+    >>> x.round(12), residuals.round(12), rank
+    (array([ 4., -1.,  5.]), array([2.]), 2)
+    """
+    code = code_of(method)
+    default = method == "auto" and rcond is None
+    if not default and is_dask(a):
+        raise ValueError("a Dask array takes only the default method and rcond")
+    system = _system(a, b, weights, ("a", "b"))
+    x, cutoffs = system.x, None
+    if rcond is not None:
+        cutoffs = cutoffs_for(x.shape, np.where(np.less(rcond, 0), epsilon_of(x), rcond), 0, "rcond")
+    # The Gram route of the solvers applies only float64's default cut.
+    other_cut = method == "cholesky" and (rcond is not None or epsilon_of(x) > 1e-10)
+    if not default and system.is_filled and (x.shape[-2] < x.shape[-1] or other_cut):
+        w, squares, ranks, s = _by_pinv(system, method, cutoffs)
+    else:
+        w, squares, ranks, s = _by_core(system, code, cutoffs, 0.0, True)
+    real = w.real.dtype
+    if method in SVD_METHODS:
+        s = np.zeros((*x.shape[:-2], min(x.shape[-2:]))) if s is None else s
+        s = s.astype(real, copy=False)
+    return LstsqResult(wrap_like(b, w), squares.astype(real, copy=False), ranks_of(x, ranks), s)
+
+
+def solve_normal(
+    X: MatrixLike, y: MatrixLike, ridge: float = 1e-8, *, weights: MatrixLike | None = None
+) -> Array:
+    """Find the w that minimises ``|X @ w - y|^2 + ridge * |w|^2``.
+
+    This is ``inv(X.T @ X + ridge * I) @ X.T @ y`` as exact arithmetic would give it, to 12 digits
+    up to a scaled condition number of 1e9. It never breaks down on finite input.
+
+    Parameters
+    ----------
+    X : (..., m, n) array_like, data frame, sparse matrix, memory map or Dask array
+        No intercept column is added.
+    y : (m,), (..., m) or (..., m, k) array_like
+    ridge : float
+        Absolute, and on every weight. Zero gives the least-norm solution.
+    weights : (m,) or (..., m) array_like, optional
+        A weight on each squared residual. A zero weight drops its row.
+
+    Returns
+    -------
+    w : (..., n) or (..., n, k) ndarray
+
+    Examples
+    --------
+    >>> import pinvkit
+    >>> pinvkit.solve_normal([[1, 1, 0], [1, 0, 1], [1, 0, 1]], [3, 8, 10]).round(6)
+    array([ 4., -1.,  5.])
+    """
+    if not 0 <= ridge < inf:
+        raise ValueError(f"ridge must be finite and not negative, but it is {ridge}")
+    system = _system(X, y, weights, ("X", "y"))
+    return wrap_like(y, _by_core(system, CODES["auto"], None, ridge, False)[0])
+
+
+def _system(x: MatrixLike, y: MatrixLike, weights: MatrixLike, names: tuple[str, str]) -> System:
+    if type(x) is not np.ndarray and is_dask(x):
+        from pinvkit._dask import dask_system
+
+        return dask_system(x, y, weights, names)
+    return System(x, y, weights, names)
+
+
+def _by_core(
+    system: System, code: int, cutoffs: Array | None, ridge: float, want_squares: bool
+) -> tuple[Array, Any, Array, Any]:
+    x = system.x
+    if not system.is_filled:
+        return system.solve_empty()
+    arguments, unit = system.for_core(dense=code == CODES["golub_reinsch"])
+    try:
+        w, squares, ranks, s = solvers.solve(
+            *arguments, code, cutoffs, epsilon_of(x), min(ridge / unit, 1e308), want_squares
+        )
+    except NonFiniteError:
+        raise system.explain_non_finite() from None
+    if want_squares:
+        squares = system.squares_from_core(squares if unit == 1 else squares * unit)
+    if s is not None:
+        s = s.reshape(*x.shape[:-2], -1)[..., :: 2 if x.dtype.kind == "c" else 1] * np.sqrt(unit)
+    return system.weights_from_core(w), squares, ranks, s
+
+
+def _by_pinv(system: System, method: str, cutoffs: Array | None) -> tuple[Array, Array, Array, Any]:
+    x, y = system.x, system.y
+    require_finite(**dict(zip(system.names, (x, system.given_y), strict=True)))
+    if system.weights is not None:
+        root = np.sqrt(system.weights)[..., None]
+        x = (x * root if isinstance(x, np.ndarray) else x.multiply(root)).astype(result_type(x))
+        y = y * root
+    p, ranks = invert(x, CODES[method], cutoffs)
+    w = p @ y
+    squares = (np.abs(x @ w - y) ** 2).sum(-2)
+    s = None
+    if method in SVD_METHODS and x.dtype.kind == "c":
+        s = svd(real_form(x), method=method, compute_uv=False)[..., ::2]
+    elif method in SVD_METHODS:
+        s = svd(x, method=method, compute_uv=False)
+    return system.shape_weights(w), squares, ranks, s

@@ -1,0 +1,1 @@
+"""See how each algorithm fails on collinear designs."""
