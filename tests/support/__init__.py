@@ -1,0 +1,1 @@
+"""What the tests share: exact answers, error ratios, matrices and subprocesses."""
