@@ -37,7 +37,7 @@ modules = {
     'dependencies', 'least_norm', 'passes', 'pseudo_inverse', 'rank', 'refine', 'routes',
     'scaling', 'solve', 'tiny', 'wide',
   ],
-  'entry': ['arrays', 'chunks', 'factorisations', 'solvers'],
+  'entry': ['arrays', 'chunks', 'descent', 'factorisations', 'solvers', 'tables'],
 }
 foreach folder, names : modules
   foreach name : names

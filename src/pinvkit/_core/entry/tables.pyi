@@ -1,0 +1,6 @@
+from pinvkit._inputs import Array
+
+def codes_in_use(codes: Array, count: int) -> Array: ...
+def sparse_rows(
+    fields: list[tuple[Array, Array]], rows: int, ones: bool
+) -> tuple[Array, Array, Array]: ...
