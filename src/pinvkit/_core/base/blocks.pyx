@@ -9,6 +9,7 @@ from libc.string cimport memcpy, memset
 
 from pinvkit._core.base.arena cimport doubles, take
 from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.double_double cimport Long, plus
 from pinvkit._core.base.source cimport SPARSE, load_rows, view_rows
 from pinvkit._core.base.threads cimport interrupted, parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.tuning cimport tuning
@@ -158,14 +159,12 @@ cdef void run_part(void* context, index part, int seat) noexcept nogil:
 
 cdef void add_totals(index size, double* hi, double* lo, const double* more_hi,
                      const double* more_lo) noexcept nogil:
-    """Add one double-double array to another, by Knuth's two-sum."""
+    """Add one double-double array to another."""
     cdef index i
-    cdef double total, taken
+    cdef Long total
     for i in range(size):
-        total = hi[i] + more_hi[i]
-        taken = total - hi[i]
-        lo[i] += more_lo[i] + ((hi[i] - (total - taken)) + (more_hi[i] - taken))
-        hi[i] = total
+        total = plus(Long(hi[i], lo[i]), Long(more_hi[i], more_lo[i]))
+        hi[i], lo[i] = total.hi, total.lo
 
 
 cdef index dense_room(Source* source, index height) noexcept nogil:
@@ -224,6 +223,6 @@ cdef int run_pass(Arena* arena, Source* source, Pass* task) except -1 nogil:
         else:
             for i in range(run.size):
                 task.hi[i] = max(task.hi[i], more[i])
-    if task.merge == ADD:
+    if task.merge == ADD and run.parts == 1:
         simd.fold(run.size, task.hi, task.lo)
     return 0

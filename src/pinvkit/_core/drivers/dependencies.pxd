@@ -8,10 +8,15 @@ cdef struct Basis:
     Mat r  # X_B = Q R
     Mat w  # inv(R)
     Mat k  # stored by rows
+    Mat k_low  # what double-double refinement adds to K
+    bint exact  # whether it has been done
     double* noise  # how far each column of K may move, measured as the length of R dK
 
 cdef int invert_basis(Arena* arena, Mat r, index* order, Basis* out) except -1 nogil
 cdef int express_rest(Arena* arena, Mat r12, double residual, Basis* basis) except -1 nogil
+cdef int split_triangle(Arena* arena, Mat r, index rank, index* order, double residual,
+                        Basis* basis) except -1 nogil
+cdef int favour_long_columns(Arena* arena, Basis* basis, const double* unit) except -1 nogil
 cdef double null_length(Basis* basis, index j) noexcept nogil
 cdef int denoise(Arena* arena, Basis* basis, const double* unit) except -1 nogil
 cdef int embed(Arena* arena, Basis* basis, Mat top, Mat* out) except -1 nogil

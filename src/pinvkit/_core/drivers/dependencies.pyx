@@ -5,14 +5,20 @@ from libc.math cimport fabs, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices, release, zeros
 from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.double_double cimport Long, add_to_entry, set_entry
 from pinvkit._core.base.matrix cimport (
-    copy, fill, gather_columns, norm, scatter_columns, sum_of_squares,
+    copy, fill, gather_columns, norm, scale_columns, scatter_columns, sum_of_squares,
 )
+from pinvkit._core.base.powers cimport exponent_of, power_of_two
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, at, by_columns, cols_of, get, lower, put, rows_of, upper
+from pinvkit._core.base.view cimport (
+    T, at, block, by_columns, cols_of, get, lower, put, rows_of, upper,
+)
 from pinvkit._core.factor.compact_wy cimport work_size
 from pinvkit._core.factor.householder cimport factor, panel_width
+from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
 from pinvkit._core.factor.triangular cimport invert_upper, solve_right
+from pinvkit._core.simd.table cimport Pair
 
 cdef double LIKE_UNITS = 16  # units within this ratio cannot magnify noise enough to matter
 
@@ -20,6 +26,7 @@ cdef double LIKE_UNITS = 16  # units within this ratio cannot magnify noise enou
 cdef int invert_basis(Arena* arena, Mat r, index* order, Basis* out) except -1 nogil:
     """Start a basis from the triangle of its columns."""
     out.rank, out.nullity, out.order, out.r = r.rows, 0, order, upper(r)
+    out.exact = False
     empty(arena, &out.w, r.rows, r.rows)
     invert_upper(r, out.w)
     out.w = upper(out.w)
@@ -39,9 +46,52 @@ cdef int express_rest(Arena* arena, Mat r12, double residual, Basis* basis) exce
     copy(T(r12), transposed)
     solve_right(transposed, lower(T(basis.r)))
     basis.k, basis.nullity, basis.noise = T(transposed), r12.cols, doubles(arena, r12.cols)
+    zeros(arena, &basis.k_low, r12.rows, r12.cols)
     for j in range(basis.nullity):
         basis.noise[j] = residual + 32 * DBL_EPSILON * null_length(basis, j)
     return 0
+
+
+cdef int split_triangle(Arena* arena, Mat r, index rank, index* order, double residual,
+                        Basis* basis) except -1 nogil:
+    """The basis that a pivoted R = [R11 R12] gives."""
+    invert_basis(arena, block(r, 0, 0, rank, rank), order, basis)
+    return express_rest(arena, block(r, 0, rank, rank, r.cols - rank), residual, basis)
+
+
+cdef int favour_long_columns(Arena* arena, Basis* basis, const double* unit) except -1 nogil:
+    """Choose B again if a dependent column is far longer, in the user's units, than one it needs.
+
+    Two copies of a timestamp can each be written in flags. Only with one of them in B does their
+    own dependency come out free of the flags' rounding errors.
+    """
+    cdef index r = basis.rank, n = r + basis.nullity, i, j
+    cdef int least = exponent_of(unit[0]), most = least
+    cdef double largest = 0, noise = 0
+    for j in range(basis.nullity):
+        noise = max(noise, basis.noise[j] / null_length(basis, j))
+        for i in range(r):
+            largest = max(largest, fabs(get(basis.k, i, j)) * unit[basis.order[i]]
+                          / unit[basis.order[r + j]])
+    if largest <= LIKE_UNITS**3:
+        return 0
+    # Pivot with the columns at their true lengths, squeezed so that noise cannot win a pivot.
+    for j in range(n):
+        least, most = min(least, exponent_of(unit[j])), max(most, exponent_of(unit[j]))
+    cdef int room = max(0, min(-exponent_of(noise * norm(basis.w)) - 16, most - least))
+    cdef double* length = doubles(arena, n)
+    cdef double* restore = doubles(arena, n)
+    cdef Mat core
+    cdef PivotedQr p
+    for j in range(n):
+        length[j] = power_of_two(room * (least - exponent_of(unit[j])) // max(most - least, 1))
+    core_of(arena, basis, &core)
+    scale_columns(core, length, core)
+    pivoted_qr(arena, core, 0, 0.5, &p)
+    for j in range(n):
+        restore[j] = 1 / length[p.order[j]]
+    scale_columns(p.qr.r, restore, p.qr.r)
+    return split_triangle(arena, p.qr.r, r, p.order, noise, basis)
 
 
 cdef int absorb(Arena* arena, Basis* basis, const index* kept, index count, Mat gap,
@@ -71,6 +121,7 @@ cdef int denoise(Arena* arena, Basis* basis, const double* unit) except -1 nogil
     cdef double* reach = NULL
     cdef index* kept = NULL
     cdef Mat vectors, dropped, gap, change
+    cdef Pair k = Pair(basis.k, basis.k_low)
     cdef Arena scratch = Arena(NULL, NULL, 0, 0)
     for i in range(r):
         largest = max(largest, unit[basis.order[i]])
@@ -104,9 +155,10 @@ cdef int denoise(Arena* arena, Basis* basis, const double* unit) except -1 nogil
                 release(&scratch)
         if norm(gap) <= basis.noise[j]:
             for i in range(r):
-                at(basis.k, i, j)[0] -= get(dropped, i, 0)
+                if get(dropped, i, 0) != 0:
+                    set_entry(k, i, j, Long(0, 0))
             for i in range(count):
-                at(basis.k, kept[i], j)[0] += get(change, i, 0)
+                add_to_entry(k, kept[i], j, Long(get(change, i, 0), 0))
     return 0
 
 

@@ -8,70 +8,88 @@ Taking x_B from the second equation keeps the fit, whatever the rounding in x_F.
 conditioned when K is small, so the longer columns, in the user's units, are first moved into B.
 """
 
-from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
 from pinvkit._core.base.arena cimport empty, indices
 from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.double_double cimport (
+    Long, entry, negative, plus, reciprocal, set_entry, times,
+)
 from pinvkit._core.base.matrix cimport add, copy, set_identity
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, at, get, put, rows_of
-from pinvkit._core.drivers.dependencies cimport denoise
+from pinvkit._core.base.view cimport T, get, put, rows_of
+from pinvkit._core.drivers.dependencies cimport denoise, favour_long_columns
 from pinvkit._core.factor.householder cimport Qr, form_q, householder_qr
+from pinvkit._core.simd.table cimport Pair
 
 cdef double LARGEST_COEFFICIENT = 8
 
 
-cdef void exchange(Mat k, index p, index q) noexcept nogil:
-    """Gauss-Jordan: dependent column q takes the place of independent column p."""
-    cdef double pivot = get(k, p, q), ratio, old, new
-    cdef index i, j
-    for j in range(k.cols):
-        if j != q and get(k, p, j) != 0:
-            ratio = get(k, p, j) / pivot
-            for i in range(k.rows):
-                old = get(k, i, j)
-                new = old - get(k, i, q) * ratio
-                put(k, i, j, new if fabs(new) > 16 * DBL_EPSILON * fabs(old) else 0)
-            put(k, p, j, ratio)
-    for i in range(k.rows):
-        at(k, i, q)[0] /= -pivot
-    put(k, p, q, 1 / pivot)
+cdef void exchange(Pair k, index p, index q, LeastNorm* least, const double* noise) noexcept nogil:
+    """Gauss-Jordan: dependent column q takes the place of independent column p.
+
+    Entries as large as the ratio of two units cancel here, so the arithmetic is double-double, and
+    what is left of them is zeroed if it is below the column's noise.
+    """
+    cdef index r = k.hi.rows, i, j
+    cdef Long inverse = reciprocal(entry(k, p, q)), ratio, new
+    cdef double bar
+    for j in range(k.hi.cols):
+        if j == q or get(k.hi, p, j) == 0:
+            continue
+        ratio, bar = times(entry(k, p, j), inverse), noise[j] / least.unit[least.order[r + j]]
+        for i in range(r):
+            if get(k.hi, i, q) != 0:
+                new = plus(entry(k, i, j), negative(times(entry(k, i, q), ratio)))
+                if fabs(new.hi) <= min(bar * least.unit[least.order[i]],
+                                       1e-6 * fabs(get(k.hi, i, j))):
+                    new = Long(0, 0)
+                set_entry(k, i, j, new)
+        set_entry(k, p, j, ratio)
+    for i in range(r):
+        set_entry(k, i, q, negative(times(entry(k, i, q), inverse)))
+    set_entry(k, p, q, inverse)
+    least.order[p], least.order[r + q] = least.order[r + q], least.order[p]
 
 
-cdef int bound_coefficients(LeastNorm* least) except -1 nogil:
+cdef int bound_coefficients(Pair k, LeastNorm* least, const double* noise) except -1 nogil:
     """Exchange on the largest coefficient until none is large. Each step grows |det X_B|."""
-    cdef Mat k = least.k
     cdef index i, j, p = 0, q = 0
     cdef double largest
-    for _ in range(8 * min(k.rows, k.cols) + 8):
+    for _ in range(8 * min(k.hi.rows, k.hi.cols) + 8):
         largest = 0
-        for j in range(k.cols):
-            for i in range(k.rows):
-                if fabs(get(k, i, j)) > largest:
-                    largest, p, q = fabs(get(k, i, j)), i, j
+        for j in range(k.hi.cols):
+            for i in range(k.hi.rows):
+                if fabs(get(k.hi, i, j)) > largest:
+                    largest, p, q = fabs(get(k.hi, i, j)), i, j
         if largest <= LARGEST_COEFFICIENT:
             break
         stop_if_interrupted()
-        exchange(k, p, q)
-        least.order[p], least.order[k.rows + q] = least.order[k.rows + q], least.order[p]
+        exchange(k, p, q, least, noise)
     return 0
 
 
-cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit,
+cdef int prepare_least_norm(Arena* arena, Basis* given, const double* unit,
                             LeastNorm* out) except -1 nogil:
+    cdef Basis basis = given[0]
+    if not basis.exact:
+        favour_long_columns(arena, &basis, unit)
     cdef index r = basis.rank, d = basis.nullity, small = min(r, d), i, j
-    denoise(arena, basis, unit)
+    cdef Pair k
+    cdef double ratio
     out.unit, out.order = unit, indices(arena, r + d)
     memcpy(out.order, basis.order, (r + d) * sizeof(index))
     empty(arena, &out.k, r, d)
-    for j in range(d):
-        for i in range(r):
-            put(out.k, i, j, get(basis.k, i, j) * (unit[out.order[i]] / unit[out.order[r + j]]))
     if small == 0:
         return 0
-    bound_coefficients(out)
+    denoise(arena, &basis, unit)
+    k.hi, k.lo = out.k, basis.k_low
+    for j in range(d):
+        for i in range(r):
+            ratio = unit[out.order[i]] / unit[out.order[r + j]]
+            set_entry(k, i, j, Long(ratio * get(basis.k, i, j), ratio * get(basis.k_low, i, j)))
+    bound_coefficients(k, out, basis.noise)
 
     # [I; K] = [Q1; Q2] R gives Q1 Q2' = inv(I + K'K) K', and [I; K'] gives its transpose.
     cdef Mat stacked, q

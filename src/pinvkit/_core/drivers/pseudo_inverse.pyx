@@ -54,8 +54,8 @@ cdef int on_rows_as_read(Arena* arena, Reduced* p, Mat* out) except -1 nogil:
 cdef int in_one_pass(Arena* arena, Reduced* p, Mat out) except -1 nogil:
     """P' = X (W W'): the Cholesky inverse of the Gram matrix, times the rows."""
     cdef Mat left, right, inverse
+    on_rows_as_read(arena, p, &left)  # before the least-norm step, whose weights cancel in X W
     left_factor(arena, p, &right)
-    on_rows_as_read(arena, p, &left)
     product_by_rows(arena, left, right, &inverse)
     return multiply_pass(arena, p.source, inverse, out)
 

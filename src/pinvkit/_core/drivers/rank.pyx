@@ -16,7 +16,7 @@ from pinvkit._core.base.matrix cimport (
 from pinvkit._core.base.view cimport (
     UPPER, T, block, by_columns, cols_of, get, index, nothing,
 )
-from pinvkit._core.drivers.dependencies cimport embed, express_rest, invert_basis
+from pinvkit._core.drivers.dependencies cimport embed, split_triangle
 from pinvkit._core.drivers.scaling cimport rounding_cut
 from pinvkit._core.factor.compact_wy cimport work_size
 from pinvkit._core.factor.golub_reinsch cimport golub_reinsch_svd
@@ -80,12 +80,6 @@ cdef int small_svd(Arena* arena, Mat a, Method method, bint vectors, Svd* out) e
     if wide and vectors:
         out.u, out.v = out.v, out.u
     return 0
-
-
-cdef int split_triangle(Arena* arena, Mat r, index rank, index* order, double residual,
-                        Basis* basis) except -1 nogil:
-    invert_basis(arena, block(r, 0, 0, rank, rank), order, basis)
-    return express_rest(arena, block(r, 0, rank, rank, r.cols - rank), residual, basis)
 
 
 cdef int by_inverse(Arena* arena, Mat r, Cut cut, Inverse* out) except -1 nogil:

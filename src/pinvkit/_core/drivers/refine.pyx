@@ -8,14 +8,14 @@ the dependency is real, which the Gram matrix alone cannot.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fma, sqrt
+from libc.math cimport sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
 from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.blocks cimport add_totals
+from pinvkit._core.base.double_double cimport Long, add_to_entry, entry, times
 from pinvkit._core.base.matrix cimport copy, gather_columns, norm, scale_columns, sum_of_squares
 from pinvkit._core.base.source cimport load_rows, source_of
-from pinvkit._core.base.view cimport T, at, cols_of, get, index, nothing, put, rows_of
+from pinvkit._core.base.view cimport T, cols_of, get, index, nothing, put, rows_of
 from pinvkit._core.drivers.dependencies cimport null_length
 from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
 
@@ -52,35 +52,22 @@ cdef int correction(Arena* arena, Preconditioner* p, Mat gradient, Mat* fit_step
     return 0
 
 
-cdef inline void add_exactly(Pair x, index i, index j, double term) noexcept nogil:
-    cdef double rest = get(x.lo, i, j), zero = 0
-    put(x.lo, i, j, 0)
-    add_totals(1, at(x.hi, i, j), at(x.lo, i, j), &term, &zero)
-    rest += get(x.lo, i, j)
-    put(x.lo, i, j, 0)
-    add_totals(1, at(x.hi, i, j), at(x.lo, i, j), &rest, &zero)
-
-
 cdef void add_step(Pair x, Mat step) noexcept nogil:
     cdef index i, j
     for i in range(step.rows):
         for j in range(step.cols):
-            add_exactly(x, i, j, get(step, i, j))
+            add_to_entry(x, i, j, Long(get(step, i, j), 0))
 
 
 cdef void penalise(Pair gradient, const double* penalty, Pair x, Mat constant) noexcept nogil:
     """gradient += constant - penalty x, where either may be missing."""
     cdef index i, j
-    cdef double product
     for i in range(gradient.hi.rows):
         for j in range(gradient.hi.cols):
             if constant.p:
-                add_exactly(gradient, i, j, get(constant, i, j))
+                add_to_entry(gradient, i, j, Long(get(constant, i, j), 0))
             if penalty:
-                product = penalty[i] * get(x.hi, i, j)
-                add_exactly(gradient, i, j, -product)
-                add_exactly(gradient, i, j, -fma(penalty[i], get(x.hi, i, j), -product)
-                            - penalty[i] * get(x.lo, i, j))
+                add_to_entry(gradient, i, j, times(Long(-penalty[i], 0), entry(x, i, j)))
 
 
 cdef int polish(Arena* arena, Check* check, index count, double goal) except -1 nogil:
@@ -115,7 +102,8 @@ cdef int polish(Arena* arena, Check* check, index count, double goal) except -1 
         worst, real, sure = 0, True, True
         for j in range(count):
             for i in range(r):
-                add_exactly(state.v, check.rows[i], j, get(step, i, j) * factor[order[i]])
+                add_to_entry(state.v, check.rows[i], j, Long(get(step, i, j) * factor[order[i]], 0))
+                put(basis.k_low, i, j, get(state.v.lo, check.rows[i], j) / factor[order[i]])
                 put(basis.k, i, j, get(state.v.hi, check.rows[i], j) / factor[order[i]])
             length, moved = null_length(basis, j), norm(cols_of(fit_step, j, 1))
             check.residual[j] = sqrt(max(state.squares[j] - moved * moved, 0))
@@ -185,4 +173,5 @@ cdef int refine_dependencies(Arena* arena, Source* source, Scaling* scaling, Bas
         polish(arena, &check, 1, goal)
         if check.residual[0] > 1e-3 * DBL_EPSILON:
             return True
+    basis.exact = True
     return polish(arena, &check, d, goal)

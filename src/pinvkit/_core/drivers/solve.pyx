@@ -92,6 +92,8 @@ cdef int precondition(Arena* arena, Reduced* p, Preconditioner* out) except -1 n
         out.lacks_penalty = weighted_norm(p.inverse.w, root) <= sqrt(TINY_PENALTY)
         if not out.lacks_penalty:
             add_ridge(arena, p, root)
+    if p.inverse.basis.nullity:  # least-norm weights may cancel, and their rounding errors do not
+        out.rate = min(out.rate + 32 * DBL_EPSILON * norm(p.inverse.w), 0.5)
     empty(arena, &out.w, n, p.inverse.w.cols)
     scale_columns(T(p.inverse.w), p.scaling.factor, T(out.w))
     return 0

@@ -83,7 +83,4 @@ def merge_answers(request, answers):
     for more in answers:
         more = np.ascontiguousarray(more)
         add_totals(size, hi, hi + size, <double*>more.data, <double*>more.data + size)
-    more = np.vstack([total[1], np.zeros(size)])  # fold, so that hi is the rounded sum
-    total[1] = 0
-    add_totals(size, hi, hi + size, <double*>more.data, <double*>more.data + size)
     return total
