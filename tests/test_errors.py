@@ -5,11 +5,11 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
+from support.matrices import METHODS, QR_METHODS, SVD_METHODS
 
 import pinvkit
 from pinvkit import IllConditionedError, lstsq, pinv, solve_normal
 from pinvkit.study import designs
-from support.matrices import METHODS, QR_METHODS, SVD_METHODS
 
 pytestmark = pytest.mark.kernel
 A, B = np.eye(5, 3), np.ones(5)

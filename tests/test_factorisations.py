@@ -5,11 +5,11 @@ from itertools import product
 import numpy as np
 import pytest
 import scipy.linalg
-
-from pinvkit import NotPositiveDefiniteError, cholesky, cholesky_inverse, qr, svd
 from support import ratios
 from support.matrices import ONE_HOT, QR_METHODS, SVD_METHODS, design, integers_of_rank
 from support.ratios import THRESHOLD
+
+from pinvkit import NotPositiveDefiniteError, cholesky, cholesky_inverse, qr, svd
 
 pytestmark = pytest.mark.kernel
 SIZES = (0, 1, 2, 3, 5, 8, 13, 34)
@@ -23,11 +23,13 @@ def small_matrices(rng):
         yield integers_of_rank(rng, rows, cols, min(rows, cols) // 2)
 
 
+@ratios.one_thread()
 def positive_definite(rng, n):
     half = rng.standard_normal((n + 2, n))
     return half.T @ half
 
 
+@ratios.one_thread()
 def check_qr(a, q, r, method):
     k = min(a.shape)
     assert (q.shape, r.shape) == ((len(a), k), (k, a.shape[1]))
@@ -46,7 +48,8 @@ def check_svd(a, method):
     assert ratios.orthogonality(u) < THRESHOLD
     assert ratios.orthogonality(vh.T) < THRESHOLD
     assert (s >= 0).all() and (np.diff(s) <= 0).all()
-    truth = np.linalg.svd(a.astype(float), compute_uv=False)
+    with ratios.one_thread():
+        truth = np.linalg.svd(a.astype(float), compute_uv=False)
     assert ratios.error(s, truth) < THRESHOLD
     assert ratios.error(svd(a, method=method, compute_uv=False), truth) < THRESHOLD
 
@@ -72,7 +75,9 @@ class TestQr:
     @pytest.mark.parametrize("shape", [(3000, 9), (300, 140), (7, 20)])
     def test_r_alone_is_lapacks_up_to_signs(self, method, rng, shape):
         a = rng.standard_normal(shape)
-        r, truth = qr(a, method=method, mode="r"), np.linalg.qr(a, mode="r")
+        r = qr(a, method=method, mode="r")
+        with ratios.one_thread():
+            truth = np.linalg.qr(a, mode="r")
         signs = np.sign(r.diagonal() * truth.diagonal())[:, None]
         assert ratios.error(r, signs * truth, ratios.condition(a[:, : len(r)])) < THRESHOLD
 
@@ -126,8 +131,9 @@ def test_cholesky_and_its_inverse(each_kernel, rng):
         factor, inverse = cholesky(a), cholesky_inverse(a)
         assert not np.triu(factor, 1).any()
         assert ratios.reconstruction(a, factor, factor.T) < THRESHOLD
-        assert ratios.error(factor, np.linalg.cholesky(a), ratios.condition(a)) < THRESHOLD
-        assert ratios.error(inverse, np.linalg.inv(a), ratios.condition(a)) < THRESHOLD
+        with ratios.one_thread():
+            assert ratios.error(factor, np.linalg.cholesky(a), ratios.condition(a)) < THRESHOLD
+            assert ratios.error(inverse, np.linalg.inv(a), ratios.condition(a)) < THRESHOLD
         np.testing.assert_array_equal(inverse, inverse.T)
         np.testing.assert_array_equal(cholesky(np.tril(a)), factor)
 

@@ -1,17 +1,15 @@
 """Every type, layout and container gives the same answer, and is left as it was."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
-
-from pinvkit import lstsq, matrix_rank, pinv, qr, solve_normal, svd
 from support import ratios
 from support.matrices import LAYOUTS, METHODS, integers_of_rank
 from support.ratios import THRESHOLD
+
+from pinvkit import lstsq, matrix_rank, pinv, qr, solve_normal, svd
 
 pytestmark = pytest.mark.kernel
 FLOATS = [np.float32, np.float64, np.complex64, np.complex128]
@@ -20,9 +18,17 @@ SHAPES = [(23, 6), (6, 23)]
 RANK = 4
 
 
+def contents(given):
+    """The values and their types, and for a sparse matrix the order in which they are stored."""
+    if scipy.sparse.issparse(given):
+        stored = [getattr(given, name, None) for name in ("data", "indices", "indptr", "coords")]
+        return contents(given.toarray()), [np.asarray(part).tolist() for part in stored]
+    return repr(getattr(given, "dtypes", None)), np.asarray(given).dtype, np.asarray(given).tolist()
+
+
 def check_same_answer(given, a, rank, dtype=np.float64, methods=METHODS):
     """`given` holds the numbers of the array `a`."""
-    before = pickle.dumps(given)
+    before = contents(given)
     truth, condition = ratios.lapack_pinv(a, rank), ratios.condition(a, rank)
     y = (a @ np.arange(1, a.shape[1] + 1)).astype(dtype)
     y.flags.writeable = False
@@ -38,7 +44,7 @@ def check_same_answer(given, a, rank, dtype=np.float64, methods=METHODS):
         u, s, vh = svd(given)
         assert ratios.reconstruction(a, u * s, vh) < THRESHOLD
         assert ratios.reconstruction(a, *qr(given)) < THRESHOLD
-    assert pickle.dumps(given) == before
+    assert contents(given) == before
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

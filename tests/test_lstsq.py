@@ -4,9 +4,6 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.sparse
-
-from pinvkit import IllConditionedError, lstsq, solve_normal
-from pinvkit.study import designs
 from support import exact, ratios
 from support.matrices import (
     CHOLESKY_LIMIT,
@@ -17,6 +14,9 @@ from support.matrices import (
     integers_of_rank,
 )
 from support.ratios import FITTED_THRESHOLD, THRESHOLD
+
+from pinvkit import IllConditionedError, lstsq, solve_normal
+from pinvkit.study import designs
 
 pytestmark = pytest.mark.kernel
 DIGITS = 12

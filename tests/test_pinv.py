@@ -5,9 +5,6 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 import scipy.linalg
-
-from pinvkit import IllConditionedError, pinv
-from pinvkit.study import designs
 from support import ratios
 from support.matrices import (
     CHOLESKY_LIMIT,
@@ -18,6 +15,9 @@ from support.matrices import (
     integers_of_rank,
 )
 from support.ratios import FITTED_THRESHOLD, THRESHOLD
+
+from pinvkit import IllConditionedError, pinv
+from pinvkit.study import designs
 
 pytestmark = [pytest.mark.kernel, pytest.mark.parametrize("method", METHODS)]
 

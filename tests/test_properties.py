@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-
-from pinvkit import lstsq, matrix_rank, pinv, solve_normal
 from support import exact, ratios
 from support.matrices import LAYOUTS, METHODS, integers_of_rank
 from support.ratios import FITTED_THRESHOLD, THRESHOLD
+
+from pinvkit import lstsq, matrix_rank, pinv, solve_normal
 
 TYPES = (np.float64, np.float32, np.complex128, np.complex64)
 methods = st.sampled_from(METHODS)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-
-from pinvkit import lstsq, matrix_rank, null_space, pinv, solve_normal
 from support import exact, ratios
 from support.matrices import LIKE_UNITS, METHODS, design, integers_of_rank
 from support.ratios import THRESHOLD
+
+from pinvkit import lstsq, matrix_rank, null_space, pinv, solve_normal
 
 ROWS = 120
 

@@ -3,10 +3,21 @@
 Epsilon is that of the value under test. The arithmetic here is in double precision.
 """
 
+from contextlib import contextmanager
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 THRESHOLD = 100
 FITTED_THRESHOLD = 1e4  # for fitted values, in units of the scaled condition
+_BLAS = ThreadpoolController()
+
+
+@contextmanager
+def one_thread():
+    """On a busy machine, LAPACK's threads spend seconds waiting for each other."""
+    with _BLAS.limit(limits=1):
+        yield
 
 
 def epsilon(a):
@@ -19,6 +30,7 @@ def _double(a):
     return a.astype(np.promote_types(a.dtype, float), copy=False)
 
 
+@one_thread()
 def norm(a):
     """The 2-norm, safe near overflow and underflow."""
     a = _double(a)
@@ -28,6 +40,7 @@ def norm(a):
     return float(unit * np.linalg.norm(a / unit, 2))
 
 
+@one_thread()
 def condition(a, rank=None):
     """The largest singular value over the smallest one kept."""
     s = np.linalg.svd(_double(a), compute_uv=False)[:rank]
@@ -37,19 +50,21 @@ def condition(a, rank=None):
 def unit_columns(a):
     """The matrix with each column that is not zero scaled to unit length."""
     a = _double(a)
-    return a / np.array([norm(column) or 1.0 for column in a.T])
+    return a / np.array([np.hypot.reduce(np.abs(column)) or 1.0 for column in a.T])
 
 
 def scaled_condition(a, rank=None):
     return condition(unit_columns(a), rank)
 
 
+@one_thread()
 def lapack_pinv(a, rank):
     """LAPACK's SVD, cut at the rank that is known to be right."""
     u, s, vh = np.linalg.svd(_double(a), full_matrices=False)
     return (vh[:rank].conj().T / s[:rank]) @ u[:, :rank].conj().T
 
 
+@one_thread()
 def lapack_fitted(a, y, rank):
     """The projection of y on the columns, which their units cannot change."""
     u = np.linalg.svd(unit_columns(a), full_matrices=False)[0][:, :rank]
@@ -62,6 +77,7 @@ def error(value, truth, condition=1.0):
     return norm(_double(value) - truth) / (norm(truth) or 1.0) / (condition * epsilon(value))
 
 
+@one_thread()
 def penrose(a, p, condition):
     """The four conditions that define the pseudo-inverse, each over condition x epsilon."""
     unit = condition * epsilon(p)
@@ -81,6 +97,7 @@ def penrose(a, p, condition):
     return np.array(ratios) / unit
 
 
+@one_thread()
 def reconstruction(a, *factors):
     """|A - product of the factors| / (|A| max(m, n) epsilon)"""
     product = _double(factors[0])
@@ -90,6 +107,7 @@ def reconstruction(a, *factors):
     return norm(product - a) / (norm(a) or 1.0) / (max(1, *a.shape) * epsilon(factors[0]))
 
 
+@one_thread()
 def orthogonality(q):
     """|Q'Q - I| / (m epsilon)"""
     gram = _double(q).conj().T @ _double(q)

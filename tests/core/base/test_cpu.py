@@ -1,9 +1,9 @@
 """Choosing the CPU level, and leaving the floating-point mode alone."""
 
 import pytest
+from support.processes import run_python
 
 from pinvkit._core.base import cpu
-from support.processes import run_python
 
 SHOW_LEVEL = "from pinvkit._core.base import cpu; print(cpu.level())"
 

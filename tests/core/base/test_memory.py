@@ -9,14 +9,14 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 import scipy.sparse
+from support import exact
+from support.matrices import METHODS
+from support.processes import run_python
 from threadpoolctl import threadpool_limits
 
 import pinvkit
 from pinvkit import lstsq, pinv, solve_normal
 from pinvkit.study import designs
-from support import exact
-from support.matrices import METHODS
-from support.processes import run_python
 
 THREADS = 2
 SQUARES = 16  # n x n arrays allowed to each thread

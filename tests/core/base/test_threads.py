@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from support.matrices import METHODS
+from support.processes import run_python
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import pinvkit
 from pinvkit._core.base import cpu
 from pinvkit.study import designs
-from support.matrices import METHODS
-from support.processes import run_python
 
 CALLS = {
     **{f"pinv {m}": lambda x, m=m: pinvkit.pinv(x, method=m) for m in METHODS},
