@@ -1,6 +1,10 @@
 """Pseudo-inverses and least squares that are right on collinear data, and fast."""
 
+from importlib import import_module
+from typing import Any
+
 from pinvkit._core.base.errors import IllConditionedError, NotPositiveDefiniteError
+from pinvkit._diagnose import Dependency, Diagnosis, diagnose
 from pinvkit._factorisations import cholesky, cholesky_inverse, qr, svd
 from pinvkit._lstsq import LstsqResult, lstsq, solve_normal
 from pinvkit._methods import METHODS
@@ -9,11 +13,14 @@ from pinvkit._rank import matrix_rank, null_space
 
 __all__ = [
     "METHODS",
+    "Dependency",
+    "Diagnosis",
     "IllConditionedError",
     "LstsqResult",
     "NotPositiveDefiniteError",
     "cholesky",
     "cholesky_inverse",
+    "diagnose",
     "lstsq",
     "matrix_rank",
     "null_space",
@@ -22,3 +29,23 @@ __all__ = [
     "solve_normal",
     "svd",
 ]
+
+_ON_DEMAND = ("regression", "study")
+
+
+def __getattr__(name: str) -> Any:
+    """Load the slower parts only when they are asked for."""
+    if name in _ON_DEMAND:
+        return import_module(f"pinvkit.{name}")
+    if name == "__version__":
+        from importlib import metadata
+
+        try:
+            return metadata.version("pinvkit")
+        except metadata.PackageNotFoundError:  # run from a source tree
+            return "0+unknown"
+    raise AttributeError(f"module 'pinvkit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), "__version__"})

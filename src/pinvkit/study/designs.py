@@ -33,7 +33,9 @@ def _codes(rng: np.random.Generator, rows: int, levels: int, skew: float = 0.0) 
 
 def _indicators(codes: Array, labels: Sequence[str], encoding: str = "one_hot") -> Columns:
     if encoding not in ENCODINGS:
-        raise ValueError(f"unknown encoding {encoding!r}; the valid ones are {', '.join(ENCODINGS)}")
+        raise ValueError(
+            f"unknown encoding {encoding!r}; the valid ones are {', '.join(ENCODINGS)}"
+        )
     first = ENCODINGS.index(encoding)
     return {label: codes == k for k, label in enumerate(labels) if k >= first}
 

@@ -1,0 +1,109 @@
+"""The command line: ``pinvkit compare``, ``pinvkit study`` and ``pinvkit info``."""
+
+import argparse
+import os
+import sys
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.io
+from threadpoolctl import threadpool_info
+
+import pinvkit
+from pinvkit._core.base import blas_threads, cpu
+from pinvkit.study import compare, designs
+from pinvkit.study.suite import write_study
+
+
+def _read(path: Path) -> Any:
+    name = path.name.lower()
+    if not path.is_file():
+        raise ValueError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+    if not name.endswith((".npy", ".mtx", ".mtx.gz")):
+        raise ValueError(f"{path}: the name must end in .npy, .mtx or .mtx.gz")
+    is_npy = name.endswith(".npy")
+    try:
+        return np.lib.format.open_memmap(path, "r") if is_npy else scipy.io.mmread(path)
+    except (ValueError, OSError, EOFError, OverflowError, RuntimeError, zlib.error) as error:
+        kind = "a .npy array of numbers" if is_npy else "Matrix Market"
+        raise ValueError(f"{path}: cannot be read as {kind}: {error}") from None
+
+
+def _compare(options: argparse.Namespace) -> None:
+    if options.file is None:
+        if options.target is not None:
+            raise ValueError("--target needs a FILE with the matrix")
+        people = designs.people()
+        print("200 people, one-hot encoded with an intercept; the target is income.")
+        print(compare(people.X, people.y, names=people.names))
+    else:
+        print(compare(_read(options.file), options.target and _read(options.target)))
+
+
+def _study(options: argparse.Namespace) -> None:
+    progress = None if sys.stderr.isatty() else False
+    for path in write_study(options.out, options.seeds, not options.no_plots, progress):
+        print(path, flush=True)
+
+
+def _info(options: argparse.Namespace) -> None:
+    print(f"pinvkit  {pinvkit.__version__}")
+    print(f"Python   {sys.version.split()[0]}, NumPy {np.__version__}, SciPy {scipy.__version__}")
+    for library in threadpool_info():
+        if library["user_api"] == "blas":
+            print(f"BLAS     {library['internal_api']} {library['version']}, {library['filepath']}")
+    print(f"CPU      {cpu.level()} (available: {', '.join(cpu.levels())})")
+    print(f"threads  {blas_threads.allowed()}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="pinvkit", description=pinvkit.__doc__)
+    parser.add_argument("--version", action="version", version=f"pinvkit {pinvkit.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="{compare,study,info}")
+
+    def add(name: str, run: Any, summary: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(run=run)
+        return command
+
+    command = add("compare", _compare, "run every method on one matrix, beside NumPy and SciPy")
+    command.add_argument(
+        "file",
+        nargs="?",
+        type=Path,
+        metavar="FILE",
+        help=".npy, .mtx or .mtx.gz (default: 200 generated people, one-hot encoded)",
+    )
+    command.add_argument(
+        "--target", type=Path, metavar="FILE", help="y, in one of the same formats"
+    )
+    command = add("study", _study, "write the figures and data of the standard sweeps")
+    command.add_argument("--out", type=Path, required=True, metavar="DIR", help="made if need be")
+    command.add_argument("--seeds", type=int, default=5, help="for each point (default: 5)")
+    command.add_argument("--no-plots", action="store_true", help="data only; needs no matplotlib")
+    add("info", _info, "show the BLAS, the CPU level and the threads in use")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    options = _parser().parse_args(arguments)
+    try:
+        options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `pinvkit compare | head`; Python would flush again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        print("pinvkit:", *str(error).split(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

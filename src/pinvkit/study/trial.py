@@ -1,0 +1,108 @@
+"""One method on one matrix: what came of it, and why."""
+
+from dataclasses import dataclass
+from math import log10
+
+from pinvkit._methods import SVD_METHODS
+from pinvkit.study.truth import EPSILON, Truth
+
+RIGHT = 1e-8  # half the digits of float64
+BLOWN_UP = 10  # times the size of the true weights
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One row of a comparison. A measure that does not apply is None.
+
+    Attributes
+    ----------
+    method : str
+    form : {"textbook", "guarded", "LAPACK"}
+    outcome : {"right", "inaccurate", "blown up", "broke down", "refused"}
+        Right is an error of at most 1e-8, and blown up one above 10.
+    cause : str
+        A sentence, for every outcome but "right".
+    column : int
+        Where it broke down. For wide input a factorisation runs on the transpose, so this is a row.
+    rank : int
+        As the method decides it.
+    error, digits : float
+        ``|w - truth| / |truth|``, and minus its logarithm, between 0 and 16.
+    orthogonality : float
+        ``|Q'Q - I|`` for the method's Q or U. A guarded row's is from `pinvkit.qr` or `pinvkit.svd`.
+    penrose : tuple of four floats
+        The relative residuals of APA = A, PAP = P, (AP)' = AP and (PA)' = PA.
+    weights, fit : float
+        ``|w|``, and ``|X w - y| / |y|``.
+    fit_error : float
+        The error of the fitted values, ``|X w - X truth| / |X truth|``.
+    seconds : float
+        Of one call, on one thread.
+    """
+
+    method: str
+    form: str
+    outcome: str
+    cause: str = ""
+    column: int | None = None
+    rank: int | None = None
+    error: float | None = None
+    orthogonality: float | None = None
+    penrose: tuple[float, float, float, float] | None = None
+    weights: float | None = None
+    fit: float | None = None
+    fit_error: float | None = None
+    seconds: float | None = None
+
+    @property
+    def digits(self) -> float | None:
+        return None if self.error is None else max(0.0, -log10(max(self.error, 1e-16)))
+
+    def record(self) -> dict[str, object]:
+        """The fields as one flat dict."""
+        fields = {name: value for name, value in vars(self).items() if name != "penrose"}
+        residuals = enumerate(self.penrose or [None] * 4, 1)
+        return fields | {"digits": self.digits} | {f"penrose{i}": r for i, r in residuals}
+
+
+def outcome_of(error: float) -> str:
+    return "right" if error <= RIGHT else "inaccurate" if error <= BLOWN_UP else "blown up"
+
+
+def cause_of(trial: Trial, truth: Truth, shape: tuple[int, int]) -> str:
+    """Why a trial that ran to its end is not right: what the theory gives for such a matrix."""
+    method, condition = trial.method, truth.scaled_condition
+    has_cut = trial.form == "guarded" or "." in method
+    if trial.outcome == "right":
+        return ""
+    if method == "sgd":
+        cause = f"SGD inverts nothing, and brings the fitted values within {trial.fit_error:.0e}."
+        return cause + " Its weights are not the least-norm ones." * (truth.rank < shape[1])
+    if method == "normal" and not has_cut:
+        return (
+            "Rounding in X'X and X'y is divided by the ridge in the directions that X barely "
+            "sees. That spoils the weights long before the fit."
+        )
+    if trial.rank is not None and trial.rank > truth.rank:
+        return "Its cut is too low: it keeps rounding noise as a singular value, and inverts it."
+    if trial.rank is not None and trial.rank < truth.rank:
+        return "Its cut drops a direction that is small beside the largest, but is not noise."
+    if not has_cut and truth.rank < min(shape):
+        if method == "cholesky":
+            return "A pivot of X'X that should be zero came out as positive noise, and is inverted."
+        if method in SVD_METHODS:
+            return "With no cut, a singular value that should be zero is noise, and is inverted."
+        return (
+            "A dependent column leaves only noise on the diagonal of R, and inv(R) divides by it."
+        )
+    if method == "numpy.pinv":
+        return (
+            "It inverts each singular value above 1e-15 of the largest, noise or not, and no other."
+        )
+    if method == "cholesky" and not has_cut:
+        return f"Forming X'X squares the scaled condition number of {condition:.0e}."
+    if method in ("cgs", "mgs") and not has_cut:
+        return "Q has lost orthogonality, so Q' is not its inverse, and inv(R) magnifies the gap."
+    if trial.error is not None and trial.error > 100 * condition * condition * EPSILON:
+        return "The columns or rows differ so much in size that rounding in the large swamps the small."
+    return f"A scaled condition number of {condition:.0e} magnifies the rounding of float64."

@@ -1,0 +1,165 @@
+"""The answers that the methods are held against, found by none of them.
+
+X'X and X'y are summed in integers, and solved by pivoted Cholesky in decimal arithmetic. Past a
+size limit, LAPACK's pivoted QR in float64 stands in; no method in the comparison is that one.
+"""
+
+from dataclasses import dataclass
+from decimal import Context, Decimal, localcontext
+from math import ceil, log10, nan
+
+import numpy as np
+import scipy.linalg
+
+from pinvkit._diagnose import rounding_cut
+from pinvkit._inputs import Array
+
+EPSILON = 2.0**-52
+MOST_COLUMNS = 400  # the decimal Cholesky takes n^3 / 6 steps of Python arithmetic
+DIGITS = 57  # a squared condition of 1e32 leaves more than float64 holds
+PLANE_BITS, BLOCK_ROWS = 20, 2**13  # 2 * 20 + 13 bits: a block's products sum exactly in float64
+MOST_PLANES = 8  # an entry is read down to 2^-160 of the largest in its column
+GAP = 30  # a rank is clear if what is kept lies this far above the cut
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The least-norm weights, the ridge's weights if asked for, and how they were found."""
+
+    weights: Array
+    ridge_weights: Array | None
+    rank: int
+    scaled_condition: float
+    is_clear: bool  # whether the singular values have a gap at the cut
+    source: str
+
+
+def integer_gram(a: Array) -> Array:
+    """a'a as Decimals. Each column is cut into planes of short integers, which BLAS sums exactly."""
+    exponents = np.frexp(np.abs(a).max(0))[1]
+    totals: dict[int, Array] = {}
+    for first in range(0, len(a), BLOCK_ROWS):
+        rest = np.ldexp(a[first : first + BLOCK_ROWS], -exponents)
+        planes: list[Array] = []
+        while rest.any() and len(planes) < MOST_PLANES:
+            rest, plane = np.modf(rest * 2.0**PLANE_BITS)
+            planes.append(plane)
+        for depth in range(2 * len(planes) - 1):
+            pairs = [(p, depth - i) for i, p in enumerate(planes) if 0 <= depth - i < len(planes)]
+            products = np.sum([(p.T @ planes[j]).astype(np.int64) for p, j in pairs], axis=0)
+            totals[depth] = products.astype(object) + totals.get(depth, 0)
+    deepest = max(totals, default=0)
+    gram = np.zeros((a.shape[1], a.shape[1]), object)
+    for depth, total in totals.items():
+        gram += total << PLANE_BITS * (deepest - depth)
+    half = PLANE_BITS * (deepest + 2) // 2
+    units = np.array([Decimal(2) ** (e - half) for e in exponents.tolist()])
+    return gram * units * units[:, None]
+
+
+def _pivoted_cholesky(gram: Array, cut: float) -> tuple[Array, Array]:
+    """R and an order with gram[order][:, order] = R'R, less columns within `cut` of R's span."""
+    n = len(gram)
+    order, r = np.arange(n), np.zeros((n, n), object)
+    squares = np.array([square or Decimal(1) for square in gram.diagonal()])
+    left = gram.diagonal().copy()
+    for k in range(n):
+        best = k + int(np.argmax(left[k:] / squares[order[k:]]))
+        if left[best] <= Decimal(cut) ** 2 * squares[order[best]]:
+            return r[:k], order
+        for array in (order, left, r.T):
+            array[[k, best]] = array[[best, k]]
+        used = np.flatnonzero(r[:k, k])
+        r[k, k:] = (gram[order[k], order[k:]] - r[used, k] @ r[used, k:]) / left[k].sqrt()
+        left[k:] -= r[k, k:] * r[k, k:]
+    return r, order
+
+
+def _back_substitute(r: Array, b: Array) -> Array:
+    x = b.copy()
+    for i in reversed(range(len(r))):
+        x[i] = (x[i] - r[i, i + 1 :] @ x[i + 1 :]) / r[i, i]
+    return x
+
+
+def _solve(gram: Array, moments: Array, cut: float) -> tuple[Array, Array]:
+    """The shortest w with gram @ w = moments, and the factor R with its columns back in place."""
+    r, order = _pivoted_cholesky(gram, cut)
+    rank = len(r)
+    r11 = r[:, :rank]
+    z = _back_substitute(r11.T[::-1, ::-1], moments[order[:rank]][::-1])[::-1]  # R11' z = X_B' y
+    w = _back_substitute(r11, z)
+    if rank < len(gram):  # with X_F = X_B K: w_F = inv(I + K'K) K' u, and w_B = u - K w_F
+        k = _back_substitute(r11, r[:, rank:])
+        free = _solve(k.T @ k + Decimal(1) * np.eye(k.shape[1], dtype=object), k.T @ w, 0)[0]
+        w = np.vstack([w - k @ free, free])
+    return w[np.argsort(order)], r[:, np.argsort(order)]
+
+
+def _by_decimals(
+    x: Array, y: Array, ridge: float | None, cut: float
+) -> tuple[Array, Array | None, Array, str]:
+    n, sizes = x.shape[1], np.abs(x).max(0)
+    logs = [log10(size) for size in sizes if size] + ([log10(ridge) / 2] if ridge else [])
+    digits = DIGITS + 2 * ceil(max(logs, default=0) - min(logs, default=0))
+    with localcontext(Context(prec=digits)):
+        both = integer_gram(np.hstack([x, y]))
+        gram, moments = both[:n, :n], both[:n, n:]
+        w, r = _solve(gram, moments, cut)
+        damped = None
+        if ridge:
+            damped = _solve(gram + Decimal(ridge) * np.eye(n, dtype=object), moments, 0)[0]
+            damped = damped.astype(float)
+        scaled = r / np.array([square.sqrt() or Decimal(1) for square in gram.diagonal()])
+    source = f"X'X summed in integers and solved in {digits}-digit decimal arithmetic"
+    return w.astype(float), damped, scaled.astype(float), source
+
+
+def _pivoted_qr_solve(x: Array, y: Array, cut: float) -> tuple[Array, Array]:
+    lengths = np.array([scipy.linalg.norm(column) or 1.0 for column in x.T])
+    q, r, order = scipy.linalg.qr(x / lengths, mode="economic", pivoting=True)
+    rank = int((np.abs(r.diagonal()) > cut).sum())
+    scaled = r[:rank, np.argsort(order)]
+    if rank == 0:
+        return np.zeros((x.shape[1], y.shape[1])), scaled
+    longest_first = np.argsort(-lengths)  # keeps the second QR accurate among unlike units
+    z, t, rows = scipy.linalg.qr(
+        (scaled * lengths).T[longest_first], mode="economic", pivoting=True
+    )
+    w = z @ scipy.linalg.solve_triangular(t, (q[:, :rank].T @ y)[rows], trans="T")
+    return w[np.argsort(longest_first)], scaled
+
+
+def _by_lapack(
+    x: Array, y: Array, ridge: float | None, cut: float
+) -> tuple[Array, Array | None, Array, str]:
+    w, scaled = _pivoted_qr_solve(x, y, cut)
+    damped = None
+    if ridge:  # the answer lies in the row space, so the ridge is applied there
+        lengths = np.array([scipy.linalg.norm(column) for column in x.T])
+        z = scipy.linalg.qr((scaled * lengths).T, mode="economic")[0]
+        stacked = np.vstack([x @ z, ridge**0.5 * np.eye(len(scaled))])
+        padded = np.pad(y, [(0, len(scaled)), (0, 0)])
+        damped = z @ _pivoted_qr_solve(stacked, padded, 0)[0] if len(scaled) else w
+    source = (
+        f"LAPACK's pivoted QR of the scaled columns in float64, as there are over {MOST_COLUMNS} "
+        "columns; it has errors of its own, of about the condition number times 1e-16"
+    )
+    return w, damped, scaled, source
+
+
+def find_truth(x: Array, y: Array, ridge: float | None = None) -> Truth:
+    """Solve for each column of y, under pinvkit's definition of rank but with none of its kernels."""
+    cut, sizes = rounding_cut(x.shape, EPSILON), np.abs(x).max(0)
+    if sizes.any():  # columns that are themselves rounding noise count as zero
+        x = x * (
+            sizes >= min(cut * np.sort(sizes[sizes > 0])[(sizes > 0).sum() // 2], EPSILON**0.5)
+        )
+    solver = _by_decimals if x.shape[1] <= MOST_COLUMNS else _by_lapack
+    w, damped, scaled, source = solver(x, y, ridge, cut)
+    condition = nan
+    if len(scaled):
+        s = scipy.linalg.svdvals(scaled)
+        condition = float(s[0] / max(s[-1], 1e-300))
+    is_clear = not GAP * cut * condition > 1
+    return Truth(w, w if ridge == 0 else damped, len(scaled), condition, is_clear, source)
