@@ -31,6 +31,13 @@ install_group() {
 build() {
     echo "Building pinvkit; the first time takes a minute or two" >&2
     install_group build
+    # Cython's dependency lists miss "from package cimport module", so a changed .pxd rebuilds all.
+    local folder=$venv/build-$1 declarations
+    declarations=$(find "$root/src" -name '*.pxd' -exec cksum {} + | sort)
+    if [[ ! -f $folder.pxd || $(< "$folder.pxd") != "$declarations" ]]; then
+        rm -rf "$folder"
+        echo "$declarations" > "$folder.pxd"
+    fi
     python -m pip install --quiet --no-build-isolation \
-        --config-settings "build-dir=$venv/build-$1" "${@:2}"
+        --config-settings "build-dir=$folder" "${@:2}"
 }
