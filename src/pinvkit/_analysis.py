@@ -8,7 +8,7 @@ import numpy as np
 from pinvkit._core.base.errors import NonFiniteError
 from pinvkit._core.entry import solvers
 from pinvkit._inputs import Array, MatrixLike, ShapeError, as_matrix
-from pinvkit._operands import epsilon_of, require_memory
+from pinvkit._operands import Compressed, epsilon_of, require_memory
 from pinvkit._system import System
 
 
@@ -44,9 +44,10 @@ def analyse(
 
     `free_first` leaves the first column, an intercept, out of the ridge and of the least norm.
     Without `factors`, `inverse_root` and `core` are empty. `epsilon` is the precision of the data,
-    if not that of their type.
+    if not that of their type. Compressed rows are taken on trust: they must be finite.
     """
-    matrix: Any = as_matrix(x, "X")
+    ready = isinstance(x, Compressed)  # then only its shape takes part in the checks
+    matrix: Any = np.broadcast_to(0.0, x.shape) if ready else as_matrix(x, "X")
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise ShapeError(f"X must be one matrix with rows and columns, not of shape {matrix.shape}")
     m, n = matrix.shape
@@ -58,7 +59,7 @@ def analyse(
     options = (epsilon or epsilon_of(matrix), ridge / unit, free_first, zero_noise, factors)
     try:
         w, squares, null, root, core, exponents, noise = solvers.describe(
-            rows, targets, row_weights, *options
+            x if ready else rows, targets, row_weights, *options
         )
     except NonFiniteError:
         raise system.explain_non_finite() from None

@@ -9,7 +9,7 @@ cdef index POLL_ROWS = 256  # between two looks for Ctrl-C, each of which reads 
 
 def epoch(rows, const double[::1] y, const double[::1] step, const index[::1] order,
           double first_rate, double last_rate, double[::1] v):
-    """Visit the Compressed rows in `order`, updating v. The rate moves evenly from first to last."""
+    """Update v by the Compressed rows, in `order`. The rate falls evenly, first to last."""
     cdef const index[::1] start = rows.starts
     cdef const int[::1] column = rows.columns
     cdef const double[::1] z = rows.values
