@@ -32,9 +32,9 @@ FAN_IN = 8  # answers merged by one task
 
 def _answer(request: Any, x: Any, y: Array, weights: Array | None) -> Array:
     if weights is not None:
-        weights = np.ascontiguousarray(weights, float)
-    rows = rows_of(as_matrix(x, "a chunk"))
-    return chunks.answer_chunk(request, rows, np.ascontiguousarray(y, float), weights)
+        weights = np.ascontiguousarray(as_dense(weights, "a chunk of the weights"), float)
+    y = np.ascontiguousarray(as_dense(y, "a chunk of the targets"), float)
+    return chunks.answer_chunk(request, rows_of(as_matrix(x, "a chunk")), y, weights)
 
 
 def _merge(request: Any, answers: list[Array]) -> Array:
@@ -53,7 +53,9 @@ class RemoteRows:
         heights = x.rechunk({0: "auto", 1: -1}).chunks[0] if x.numblocks[1] > 1 else x.chunks[0]
         heights = tuple(height for height in heights if height)
         weights = [None] * len(heights) if weights is None else _row_chunks(weights, heights)
-        self.chunks = list(zip(_row_chunks(x, heights), _row_chunks(y, heights), weights, strict=True))
+        self.chunks = list(
+            zip(_row_chunks(x, heights), _row_chunks(y, heights), weights, strict=True)
+        )
 
     def ask(self, request: Any) -> bytes:
         shared = dask.delayed(request, traverse=False)
@@ -74,10 +76,13 @@ class DaskSystem(System):
         if weights is not None:
             if weights.shape != x.shape[:1]:
                 raise ShapeError(f"weights of shape {weights.shape} do not match rows of {x.shape}")
+            if weights.dtype.kind == "c":
+                raise TypeError("weights must be real")
+            weights = weights.astype(float)
             least, self.largest = dask.compute(weights.min(), weights.max())
             if not (least >= 0 and self.largest < np.inf):
                 as_weights(weights.compute(), x.shape)  # raises, with the position
-            self.weights = weights.astype(float)
+            self.weights = weights
 
     def for_core(self, dense: bool = False) -> tuple[tuple[Any, Any, Array, Array | None], float]:
         x = real_form(self.x) if self.x.dtype.kind == "c" else self.x
@@ -106,7 +111,9 @@ def _as_dask(a: MatrixLike, name: str) -> Any:
     return a.copy().compute_chunk_sizes() if np.isnan(a.shape).any() else a
 
 
-def dask_system(x: MatrixLike, y: MatrixLike, weights: MatrixLike, names: tuple[str, str]) -> System:
+def dask_system(
+    x: MatrixLike, y: MatrixLike, weights: MatrixLike, names: tuple[str, str]
+) -> System:
     x, y = _as_dask(x, names[0]), _as_dask(y, names[1])
     weights = None if weights is None else _as_dask(weights, "weights")
     if x.ndim != 2:
