@@ -153,7 +153,7 @@ def _descend(
         descent.epoch(rows, y, step, order, rates[k], rates[k + 1], v)
         with np.errstate(over="ignore", invalid="ignore"):
             losses[k] = np.square(y - z @ v).sum()
-        if not losses[k] <= DIVERGED * max(loss_at_zero, y @ y):
+        if not losses[k] <= DIVERGED * max(loss_at_zero, float(y @ y)):
             raise DivergenceError(
                 f"gradient descent diverged in epoch {k + 1} with learning_rate={learning_rate}; "
                 "any rate below 2 is stable"

@@ -64,7 +64,7 @@ def read_numbers(column: nw.Series[Any], kind: str) -> Array:
     values = column.to_numpy()
     if kind == "datetime":
         values = (values.astype("M8[us]") if values.dtype == object else values) - EPOCH
-    values = np.require(values if kind == "number" else values / SECOND, float, "CA")
+    values = np.require(values if kind == "number" else values / SECOND, float, ["C", "A"])
     if not (finite := np.isfinite(values)).all():
         _refuse_row(column, int(finite.argmin()))
     return values
@@ -88,7 +88,7 @@ def read_codes(column: nw.Series[Any]) -> Codes:
             distinct = column.unique()
             values = distinct.to_list()
             codes = column.replace_strict(values, range(len(values)), return_dtype=nw.Int32)
-    codes = np.require(np.asarray(codes), np.intc, "CA")
+    codes = np.require(np.asarray(codes), np.intc, ["C", "A"])
     used = codes_in_use(codes, len(values))
     if used[-1]:
         _refuse_row(column, int(codes.argmin()))

@@ -252,7 +252,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
     ) -> Summary:
         rows = len(y) if weights is None else int(np.count_nonzero(weights))
         names = ["intercept", *names] if self.fit_intercept else names
-        errors = np.full(w.shape, np.nan)
+        errors: Array = np.full(w.shape, np.nan)
         if rows > analysis.rank and not self.ridge:
             deviations = np.sqrt(squares / (rows - analysis.rank))
             unit = _fitting.unit_errors(analysis, bool(self.fit_intercept), epsilon)
