@@ -12,7 +12,7 @@ from math import inf, nan
 import numpy as np
 
 from pinvkit._analysis import analyse
-from pinvkit._echelon import Equations, independent_columns
+from pinvkit._echelon import Equations
 from pinvkit._factorisations import svd
 from pinvkit._inputs import Array, MatrixLike, as_matrix
 from pinvkit._operands import epsilon_of
@@ -171,16 +171,15 @@ def diagnose(
         condition = _largest_singular_value(core * lengths)
         condition *= _largest_singular_value(found.inverse_root)
         noise = float(s[0]) * rounding_cut(x.shape, epsilon_of(x))
-        kept = independent_columns(core, noise)
-        independent = live[kept].tolist()
-        equations = Equations(core, kept, lengths)
+        equations = Equations(core, lengths, noise)
+        independent = live[equations.kept].tolist()
 
-        def dependency(j: int, coefficients: Array, gap: float = 0.0) -> Dependency:
+        def dependency(j: int, coefficients: Array, gap: float) -> Dependency:
             used = np.flatnonzero(coefficients).tolist()
             terms = {labels[independent[i]]: float(coefficients[i]) for i in used}
             return Dependency(labels[live[j]], terms, gap)
 
-        exact |= {int(live[j]): dependency(j, c) for j, c in equations.exact(noise)}
+        exact |= {int(live[j]): dependency(j, c, gap) for j, c, gap in equations.exact()}
         close = [dependency(*equation) for equation in equations.near(near)]
 
     return Diagnosis(

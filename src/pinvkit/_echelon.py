@@ -9,10 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from pinvkit._core.entry import factorisations as kernels
-from pinvkit._factorisations import qr
+from pinvkit._factorisations import qr, svd
 from pinvkit._inputs import Array
 
 MARGIN = 4  # a pivot must clear the noise by this factor, so that what is kept has full rank
+REFINEMENTS = 3  # each product with inv(R) shrinks the residual by condition x epsilon
 TIDY_DIGITS = (9, 6, 4, 2)  # the shortest of these that fits within the noise is used
 
 
@@ -40,7 +41,7 @@ def _pivot_rows(basis: Array, doubt: Array) -> Array:
     return np.array(pivots, np.intp)
 
 
-def independent_columns(core: Array, noise: float) -> Array:
+def _independent_columns(core: Array, noise: float) -> Array:
     """The columns that are not combinations of those to their left.
 
     They are the steps of the row space from the left, and all but the steps of the null space from
@@ -68,30 +69,49 @@ def _rounded(values: Array, digits: int) -> Array:
 
 
 class Equations:
-    """With the kept columns as Q R, a column Q t has the coefficients inv(R) t."""
+    """With the `kept` columns as Q R, a column Q t has the coefficients inv(R) t.
 
-    def __init__(self, core: Array, kept: Array, lengths: Array) -> None:
-        self.core, self.kept, self.lengths = core, kept, lengths
-        self.q, self.r = qr(core[:, kept])
+    Where the singular values have no gap at the cut, the first independent columns may fall short
+    of full rank together. Pivoting then chooses them, and an equation may use any of them.
+    """
+
+    def __init__(self, core: Array, lengths: Array, noise: float) -> None:
+        self.core, self.lengths, self.noise = core, lengths, noise
+        self._keep(_independent_columns(core, noise))
+        self.from_left = len(core) == core.shape[1] or self._has_full_rank()
+        if not self.from_left:
+            self._keep(np.sort(kernels.pivot_order(core)[: len(core)]))
+
+    def _has_full_rank(self) -> bool:
+        is_plain = self.noise * _lengths(self.reach[:, -1], 0) < 1  # by the Frobenius norm
+        return bool(is_plain or svd(self.r, compute_uv=False)[-1] > self.noise)
+
+    def _keep(self, kept: Array) -> None:
+        self.kept = kept
+        self.q, self.r = qr(self.core[:, kept])
         self.inverse = kernels.invert_upper(np.ascontiguousarray(self.r))
         # Removing term i from a fit on the first k + 1 columns costs |c[i]| / reach[i, k].
         self.reach = np.sqrt(np.cumsum(self.inverse**2, axis=1))
 
-    def exact(self, noise: float) -> Iterator[tuple[int, Array]]:
-        """Each redundant column, with its coefficients on the kept ones in the user's units."""
+    def exact(self) -> Iterator[tuple[int, Array, float]]:
+        """Each redundant column, its coefficients in the user's units, and any gap that is left."""
         columns = np.delete(np.arange(self.core.shape[1]), self.kept)
         if not columns.size:
             return
-        c = self._fit(columns, _times(self.q.T, self.core[:, columns]))
-        allowed = noise * np.sqrt(1 + (c * c).sum(0))
+        limits = columns if self.from_left else np.full_like(columns, self.core.shape[1])
+        t = _times(self.q.T, self.core[:, columns])
+        c = self._fit(limits, t)
+        allowed = self.noise * np.sqrt(1 + (c * c).sum(0))
         units = self._units(columns)
-        c = self._prune(columns, c, allowed)
+        c = self._prune(limits, c, allowed)
+        gaps = _lengths(_times(self.r, c) - t, 0)
+        gaps[gaps < self.noise**0.5] = 0  # more is left only where huge coefficients cancel
         tidy = c * units
         for digits in TIDY_DIGITS:
             short = _rounded(c * units, digits)
-            fits = _lengths(_times(self.r, short / units - c), 0) <= allowed / MARGIN
+            fits = _lengths(_times(self.r, short / units) - t, 0) <= allowed / MARGIN
             tidy[:, fits] = short[:, fits]
-        yield from zip(columns.tolist(), tidy.T, strict=True)
+        yield from zip(columns.tolist(), tidy.T, gaps.tolist(), strict=True)
 
     def near(self, within: float) -> Iterator[tuple[int, Array, float]]:
         """The same for each kept column that lies close to those before it, with the distance."""
@@ -106,12 +126,17 @@ class Equations:
     def _units(self, columns: Array) -> Array:
         return self.lengths[columns] / self.lengths[self.kept, None]
 
-    def _fit(self, columns: Array, t: Array) -> Array:
-        return _times(self.inverse, t * (self.kept[:, None] < columns))
+    def _fit(self, limits: Array, t: Array) -> Array:
+        """Each column of t on the kept columns before its limit."""
+        t = t * (self.kept[:, None] < limits)
+        c = _times(self.inverse, t)
+        for _ in range(REFINEMENTS):
+            c += _times(self.inverse, t - _times(self.r, c))
+        return c
 
-    def _prune(self, columns: Array, c: Array, allowed: Array) -> Array:
+    def _prune(self, limits: Array, c: Array, allowed: Array) -> Array:
         """Drop the terms that an equation can do without, to within what is allowed."""
-        counts = np.searchsorted(self.kept, columns)
+        counts = np.searchsorted(self.kept, limits)
         dropped = c * (np.abs(c) <= allowed * self.reach[:, np.maximum(counts - 1, 0)])
         pruned = c - dropped
         for j in np.flatnonzero(_lengths(_times(self.r, dropped), 0) > allowed):

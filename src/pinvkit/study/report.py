@@ -80,6 +80,8 @@ class Comparison:
             text += f" With no target given, y is {measures.PROBES} fixed Gaussian vectors."
         if self.ridge:
             text += f' The "normal" rows are held against the answer for ridge {self.ridge:g}.'
+        if self.diagnosis.condition > 1e8:
+            text += " Penrose residuals grow with the unscaled condition, even for a right answer."
         if not truth.is_clear or truth.rank != self.diagnosis.rank:
             text += (
                 " Singular values lie close to the rounding cut, so the rank is a matter of choice"

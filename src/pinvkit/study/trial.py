@@ -29,7 +29,7 @@ class Trial:
     error, digits : float
         ``|w - truth| / |truth|``, and minus its logarithm, between 0 and 16.
     orthogonality : float
-        ``|Q'Q - I|`` for the method's Q or U. A guarded row's is from `pinvkit.qr` or `pinvkit.svd`.
+        ``|Q'Q - I|`` for the method's Q or U. In a guarded row, from `pinvkit.qr` or `svd`.
     penrose : tuple of four floats
         The relative residuals of APA = A, PAP = P, (AP)' = AP and (PA)' = PA.
     weights, fit : float
@@ -81,7 +81,7 @@ def cause_of(trial: Trial, truth: Truth, shape: tuple[int, int]) -> str:
     if method == "normal" and not has_cut:
         return (
             "Rounding in X'X and X'y is divided by the ridge in the directions that X barely "
-            "sees. That spoils the weights long before the fit."
+            "sees, so a smaller ridge or more rows leave fewer digits."
         )
     if trial.rank is not None and trial.rank > truth.rank:
         return "Its cut is too low: it keeps rounding noise as a singular value, and inverts it."
@@ -95,14 +95,12 @@ def cause_of(trial: Trial, truth: Truth, shape: tuple[int, int]) -> str:
         return (
             "A dependent column leaves only noise on the diagonal of R, and inv(R) divides by it."
         )
-    if method == "numpy.pinv":
-        return (
-            "It inverts each singular value above 1e-15 of the largest, noise or not, and no other."
-        )
+    if method == "numpy.pinv" and trial.error is not None and trial.error > 0.01:
+        return "Its cut, 1e-15 of the largest singular value, does not part signal from noise here."
     if method == "cholesky" and not has_cut:
         return f"Forming X'X squares the scaled condition number of {condition:.0e}."
     if method in ("cgs", "mgs") and not has_cut:
         return "Q has lost orthogonality, so Q' is not its inverse, and inv(R) magnifies the gap."
     if trial.error is not None and trial.error > 100 * condition * condition * EPSILON:
-        return "The columns or rows differ so much in size that rounding in the large swamps the small."
+        return "Rows or columns differ so much in size that rounding swamps the small ones."
     return f"A scaled condition number of {condition:.0e} magnifies the rounding of float64."

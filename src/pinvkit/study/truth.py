@@ -35,7 +35,7 @@ class Truth:
 
 
 def integer_gram(a: Array) -> Array:
-    """a'a as Decimals. Each column is cut into planes of short integers, which BLAS sums exactly."""
+    """a'a as Decimals. Columns are cut into planes of short integers, which BLAS sums exactly."""
     exponents = np.frexp(np.abs(a).max(0))[1]
     totals: dict[int, Array] = {}
     for first in range(0, len(a), BLOCK_ROWS):
@@ -82,8 +82,8 @@ def _back_substitute(r: Array, b: Array) -> Array:
     return x
 
 
-def _solve(gram: Array, moments: Array, cut: float) -> tuple[Array, Array]:
-    """The shortest w with gram @ w = moments, and the factor R with its columns back in place."""
+def _solve(gram: Array, moments: Array, cut: float) -> tuple[Array, Array, Array]:
+    """The shortest w with gram @ w = moments, R with its columns back in place, and those cut."""
     r, order = _pivoted_cholesky(gram, cut)
     rank = len(r)
     r11 = r[:, :rank]
@@ -93,7 +93,7 @@ def _solve(gram: Array, moments: Array, cut: float) -> tuple[Array, Array]:
         k = _back_substitute(r11, r[:, rank:])
         free = _solve(k.T @ k + Decimal(1) * np.eye(k.shape[1], dtype=object), k.T @ w, 0)[0]
         w = np.vstack([w - k @ free, free])
-    return w[np.argsort(order)], r[:, np.argsort(order)]
+    return w[np.argsort(order)], r[:, np.argsort(order)], order[rank:]
 
 
 def _by_decimals(
@@ -105,9 +105,11 @@ def _by_decimals(
     with localcontext(Context(prec=digits)):
         both = integer_gram(np.hstack([x, y]))
         gram, moments = both[:n, :n], both[:n, n:]
-        w, r = _solve(gram, moments, cut)
+        w, r, free = _solve(gram, moments, cut)
         damped = None
-        if ridge:
+        if ridge:  # on the matrix in which dependencies that hold up to rounding are exact
+            gram[np.ix_(free, free)] = Decimal(0) + r[:, free].T @ r[:, free]
+            moments[free] = r[:, free].T @ (r @ w)
             damped = _solve(gram + Decimal(ridge) * np.eye(n, dtype=object), moments, 0)[0]
             damped = damped.astype(float)
         scaled = r / np.array([square.sqrt() or Decimal(1) for square in gram.diagonal()])
@@ -115,41 +117,33 @@ def _by_decimals(
     return w.astype(float), damped, scaled.astype(float), source
 
 
-def _pivoted_qr_solve(x: Array, y: Array, cut: float) -> tuple[Array, Array]:
+def _by_lapack(
+    x: Array, y: Array, ridge: float | None, cut: float
+) -> tuple[Array, Array | None, Array, str]:
+    """A complete orthogonal decomposition, X = Q T' Z', so that w = Z v with v free."""
+    source = (
+        f"LAPACK's pivoted QR of the scaled columns in float64, as there are over {MOST_COLUMNS} "
+        "columns; it has errors of its own, of the scaled condition number times 1e-16 or more"
+    )
     lengths = np.array([scipy.linalg.norm(column) or 1.0 for column in x.T])
     q, r, order = scipy.linalg.qr(x / lengths, mode="economic", pivoting=True)
     rank = int((np.abs(r.diagonal()) > cut).sum())
     scaled = r[:rank, np.argsort(order)]
     if rank == 0:
-        return np.zeros((x.shape[1], y.shape[1])), scaled
+        return np.zeros((x.shape[1], y.shape[1])), None, scaled, source
     longest_first = np.argsort(-lengths)  # keeps the second QR accurate among unlike units
-    z, t, rows = scipy.linalg.qr(
-        (scaled * lengths).T[longest_first], mode="economic", pivoting=True
-    )
-    w = z @ scipy.linalg.solve_triangular(t, (q[:, :rank].T @ y)[rows], trans="T")
-    return w[np.argsort(longest_first)], scaled
-
-
-def _by_lapack(
-    x: Array, y: Array, ridge: float | None, cut: float
-) -> tuple[Array, Array | None, Array, str]:
-    w, scaled = _pivoted_qr_solve(x, y, cut)
+    graded = (scaled * lengths).T[longest_first]
+    z, t, rows = scipy.linalg.qr(graded, mode="economic", pivoting=True)
+    z, c = z[np.argsort(longest_first)], (q[:, :rank].T @ y)[rows]
     damped = None
-    if ridge:  # the answer lies in the row space, so the ridge is applied there
-        lengths = np.array([scipy.linalg.norm(column) for column in x.T])
-        z = scipy.linalg.qr((scaled * lengths).T, mode="economic")[0]
-        stacked = np.vstack([x @ z, ridge**0.5 * np.eye(len(scaled))])
-        padded = np.pad(y, [(0, len(scaled)), (0, 0)])
-        damped = z @ _pivoted_qr_solve(stacked, padded, 0)[0] if len(scaled) else w
-    source = (
-        f"LAPACK's pivoted QR of the scaled columns in float64, as there are over {MOST_COLUMNS} "
-        "columns; it has errors of its own, of about the condition number times 1e-16"
-    )
-    return w, damped, scaled, source
+    if ridge:
+        q, r = scipy.linalg.qr(np.vstack([t.T, ridge**0.5 * np.eye(rank)]), mode="economic")
+        damped = z @ scipy.linalg.solve_triangular(r, q[:rank].T @ c)
+    return z @ scipy.linalg.solve_triangular(t, c, trans="T"), damped, scaled, source
 
 
 def find_truth(x: Array, y: Array, ridge: float | None = None) -> Truth:
-    """Solve for each column of y, under pinvkit's definition of rank but with none of its kernels."""
+    """Solve for each column of y, by pinvkit's definition of rank but none of its kernels."""
     cut, sizes = rounding_cut(x.shape, EPSILON), np.abs(x).max(0)
     if sizes.any():  # columns that are themselves rounding noise count as zero
         x = x * (
