@@ -105,6 +105,16 @@ def test_wide(rng, form, columns):
         np.testing.assert_allclose(x[:, list(terms)] @ list(terms.values()), x[:, column], 1e-9)
 
 
+def test_planted_dependencies_are_found_in_small_matrices(rng):
+    for _ in range(300):
+        rows, columns = rng.integers(3, 12), rng.integers(4, 20)
+        x, planted = rng.standard_normal((rows, columns)), rng.integers(2, min(rows, columns))
+        x[:, planted] = 2 * x[:, 0] - x[:, 1]
+        found = pinvkit.diagnose(x)
+        assert found.independent == [j for j in range(columns) if j != planted][:rows]
+        assert equations(found)[planted] == {0: 2, 1: -1}
+
+
 def test_a_spectrum_with_no_gap_still_leaves_full_rank():
     x = scipy.linalg.hilbert(20)
     found = pinvkit.diagnose(x)

@@ -14,6 +14,7 @@ from pinvkit._inputs import Array
 
 MARGIN = 4  # a pivot must clear the noise by this factor, so that what is kept has full rank
 REFINEMENTS = 3  # each product with inv(R) shrinks the residual by condition x epsilon
+OWN_NOISE = 64 * 2.0**-52  # of the arithmetic here, which outweighs the cut of a tiny matrix
 TIDY_DIGITS = (9, 6, 4, 2)  # the shortest of these that fits within the noise is used
 
 
@@ -27,15 +28,16 @@ def _lengths(a: Array, axis: int) -> Array:
 
 def _pivot_rows(basis: Array, doubt: Array) -> Array:
     """The rows on which an orthonormal basis has the steps of its echelon form, from the top."""
-    # A unit vector has an entry above this bound, so every step is found.
-    bars = np.minimum(MARGIN * doubt, 0.5 / np.sqrt(len(basis)))
+    highest_bar = 0.5 / np.sqrt(len(basis))  # a unit vector has a larger entry, so no step is lost
     rest, pivots, top = np.array(basis, order="C"), [], 0
     for _ in range(basis.shape[1]):
         lengths = np.sqrt(np.einsum("ij,ij->i", rest, rest))
-        row = int(np.argmax(lengths > bars[top:]))
+        row = int(np.argmax(lengths > np.minimum(MARGIN * doubt, highest_bar)))
         step, rest = rest[row] / lengths[row], rest[row + 1 :]
-        for _ in range(1 + (lengths[row] < 1e-3)):  # twice where the row came from cancellation
-            rest -= np.einsum("ij,j->i", rest, step)[:, None] * step
+        shares = np.einsum("ij,j->i", rest, step)
+        rest -= shares[:, None] * step
+        # A small pivot magnifies its own noise, and passes it on to the rows below.
+        doubt = np.minimum(np.hypot(doubt[row + 1 :], shares / lengths[row] * doubt[row]), 1)
         pivots.append(top + row)
         top += row + 1
     return np.array(pivots, np.intp)
@@ -77,7 +79,7 @@ class Equations:
 
     def __init__(self, core: Array, lengths: Array, noise: float) -> None:
         self.core, self.lengths, self.noise = core, lengths, noise
-        self._keep(_independent_columns(core, noise))
+        self._keep(_independent_columns(core, noise + OWN_NOISE))
         self.from_left = len(core) == core.shape[1] or self._has_full_rank()
         if not self.from_left:
             self._keep(np.sort(kernels.pivot_order(core)[: len(core)]))
@@ -101,7 +103,7 @@ class Equations:
         limits = columns if self.from_left else np.full_like(columns, self.core.shape[1])
         t = _times(self.q.T, self.core[:, columns])
         c = self._fit(limits, t)
-        allowed = self.noise * np.sqrt(1 + (c * c).sum(0))
+        allowed = (self.noise + OWN_NOISE) * np.sqrt(1 + (c * c).sum(0))
         units = self._units(columns)
         c = self._prune(limits, c, allowed)
         gaps = _lengths(_times(self.r, c) - t, 0)

@@ -26,9 +26,9 @@ def test_wrong_on_one_hot(method):
     ("method", "slope"), [("cgs", 2), ("mgs", 1), ("householder", 0), ("givens", 0)]
 )
 def test_the_slope_of_the_loss_of_orthogonality(method, slope):
-    conditions, losses = np.geomspace(1e2, 1e7, 11), []
-    for condition in conditions:
-        x = designs.conditioned(200, 30, condition).X
+    conditions, losses = np.geomspace(1e2, 1e7, 60), []
+    for seed, condition in enumerate(conditions):
+        x = designs.conditioned(200, 30, condition, seed=seed).X
         q, r = study.textbook_qr(x, method)
         assert norm(q @ r - x) < 1e-14
         losses.append(norm(q.T @ q - np.eye(30)))
