@@ -6,7 +6,7 @@ import tempfile
 
 FEATURES = {
     "regression": ["-c", "from pinvkit.regression import LinearRegression"],
-    "study": ["-m", "pinvkit", "study"],
+    "study": ["-m", "pinvkit", "study", "--out", "results"],
 }
 
 for extra, arguments in FEATURES.items():
