@@ -12,6 +12,7 @@ from math import inf, nan
 import numpy as np
 
 from pinvkit._analysis import analyse
+from pinvkit._core.entry.solvers import default_cut
 from pinvkit._echelon import Equations
 from pinvkit._factorisations import svd
 from pinvkit._inputs import Array, MatrixLike, as_matrix
@@ -170,7 +171,7 @@ def diagnose(
         # As two largest values, since a smallest one is lost among unlike units.
         condition = _largest_singular_value(core * lengths)
         condition *= _largest_singular_value(found.inverse_root)
-        noise = float(s[0]) * rounding_cut(x.shape, epsilon_of(x))
+        noise = float(s[0]) * default_cut(*x.shape, epsilon_of(x))
         equations = Equations(core, lengths, noise)
         independent = live[equations.kept].tolist()
 
@@ -193,9 +194,3 @@ def diagnose(
         [labels[j] for j in found.noise_columns],
         independent,
     )
-
-
-def rounding_cut(shape: tuple[int, int], epsilon: float) -> float:
-    """The fraction of the largest scaled singular value that the core's rank rule calls noise."""
-    small, large = sorted(shape)
-    return max(min(max(large, 8) * 2.0**-52, 1e-12), min(small, 4 * small**0.5) * epsilon)

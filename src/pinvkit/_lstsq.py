@@ -73,7 +73,9 @@ def lstsq(
     system = _system(a, b, weights, ("a", "b"))
     x, cutoffs = system.x, None
     if rcond is not None:
-        cutoffs = cutoffs_for(x.shape, np.where(np.less(rcond, 0), epsilon_of(x), rcond), 0, "rcond")
+        cutoffs = cutoffs_for(
+            x.shape, np.where(np.less(rcond, 0), epsilon_of(x), rcond), 0, "rcond"
+        )
     # The Gram route of the solvers applies only float64's default cut.
     other_cut = method == "cholesky" and (rcond is not None or epsilon_of(x) > 1e-10)
     if not default and system.is_filled and (x.shape[-2] < x.shape[-1] or other_cut):

@@ -32,7 +32,7 @@ def epsilon_of(a: Any) -> float:
 
 
 def require_memory(a: Any, copies: float = 0, extra: float = 0) -> None:
-    """Refuse a job that needs so many dense copies of `a`, and `extra` numbers, if it cannot fit."""
+    """Refuse a job if so many dense copies of `a`, and `extra` numbers, cannot fit."""
     entries = prod(a.shape)
     if entries + extra > 2**20:
         rows, cols = a.shape[-2:]
@@ -60,9 +60,9 @@ def compress(a: Any) -> Compressed:
         rows.sum_duplicates()
     return Compressed(
         rows.shape,
-        np.require(rows.indptr, np.intp, "CA"),
-        np.require(rows.indices, np.intc, "CA"),
-        np.require(rows.data, float, "CA"),
+        np.require(rows.indptr, np.intp, ["C", "A"]),
+        np.require(rows.indices, np.intc, ["C", "A"]),
+        np.require(rows.data, float, ["C", "A"]),
     )
 
 

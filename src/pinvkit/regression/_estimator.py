@@ -255,7 +255,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
         errors: Array = np.full(w.shape, np.nan)
         if rows > analysis.rank and not self.ridge:
             deviations = np.sqrt(squares / (rows - analysis.rank))
-            unit = _fitting.unit_errors(analysis, bool(self.fit_intercept), epsilon)
+            unit = _fitting.unit_errors(analysis, epsilon)
             errors = np.outer(unit, deviations)
         total = _fitting.total_squares(y, weights)
         r2 = 1 - np.divide(squares, total, out=np.full_like(total, np.nan), where=total > 0)

@@ -20,17 +20,6 @@ def with_ones(x: Any) -> Any:
     return np.hstack([ones, x])
 
 
-def null_vectors(analysis: Analysis, intercept: bool) -> Array:
-    """The analysis shrinks a free intercept's entries, so take them from X v = 0 instead."""
-    null = analysis.null_vectors
-    if not intercept:
-        return null
-    scale = np.where(analysis.scale > 0, analysis.scale, 1)
-    ones, rest = analysis.core[:, 0], analysis.core[:, 1:]
-    means = np.einsum("i,ij->j", ones, rest) / (ones @ ones) * scale[0] / scale[1:]
-    return np.vstack([-means @ null[1:], null[1:]])
-
-
 def solve_by_method(
     x: Any,
     y: Array,
@@ -58,15 +47,15 @@ def solve_by_method(
         weights = None if weights is None else np.pad(weights, (0, len(roots)), constant_values=1)
     w = scale[:, None] * lstsq(x, y, method=method, weights=weights).x
     # Move along the null space to the least norm in the user's units, the intercept aside.
-    null, counted = null_vectors(analysis, intercept), slice(int(intercept), None)
+    null, counted = analysis.null_vectors, slice(int(intercept), None)
     return w - null @ lstsq(null[counted], w[counted]).x
 
 
-def unit_errors(analysis: Analysis, intercept: bool, epsilon: float) -> Array:
+def unit_errors(analysis: Analysis, epsilon: float) -> Array:
     """The standard errors for a residual variance of 1; NaN where a null vector has a share."""
     scale = np.where(analysis.scale > 0, analysis.scale, 1)
     reach = np.sqrt(np.square(analysis.inverse_root / scale[:, None]).sum(1))
-    null = np.abs(null_vectors(analysis, intercept) / scale[:, None])
+    null = np.abs(analysis.null_vectors / scale[:, None])
     shares = (null / null.max(0)).max(1, initial=0)
     noise = np.minimum(NOISE * epsilon * np.maximum(reach, 1), SURELY_INVOLVED)
     return np.where(shares > noise, np.nan, reach * scale)

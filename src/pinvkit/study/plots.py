@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import pinvkit
-from pinvkit._diagnose import rounding_cut
+from pinvkit._core.entry.solvers import default_cut
 from pinvkit._inputs import MatrixLike
 from pinvkit.study import extras
 from pinvkit.study.contenders import FORMS
@@ -137,7 +137,7 @@ def plot_spectrum(X: MatrixLike, title: str = "Singular values of the scaled col
     axes = figure.subplots()
     axes.semilogy(places[:rank], s[:rank], "o", label=f"kept ({rank})")
     axes.semilogy(places[rank:], s[rank:], "x", color="C3", label=f"dropped ({len(s) - rank})")
-    axes.axhline(largest * rounding_cut(found.shape, EPSILON), ls="--", color="0.4", label="cut")
+    axes.axhline(largest * default_cut(*found.shape, EPSILON), ls="--", color="0.4", label="cut")
     axes.set_title(title, parse_math=False)
     axes.set(xlabel="index", ylabel="singular value")
     axes.xaxis.get_major_locator().set_params(integer=True)

@@ -3,7 +3,7 @@ from pinvkit._core.base.view cimport Mat, index
 cdef struct Arena:
     void* chunks  # a list, linked through the first word of each
     char* free
-    index room, last_size
+    index room
 
 cdef void* take(Arena* arena, index size) except NULL nogil
 cdef double* doubles(Arena* arena, index count) except NULL nogil

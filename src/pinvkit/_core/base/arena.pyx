@@ -44,9 +44,9 @@ cdef void* take(Arena* arena, index size) except NULL nogil:
         return add_chunk(arena, size)
     size = round_up(max(size, 1), LINE)
     if size > arena.room:
-        chunk = min(max(tuning.chunk_bytes, 4 * max(size, arena.last_size)), 2 * LARGE)
+        chunk = max(tuning.chunk_bytes, 2 * size)
         arena.free = add_chunk(arena, chunk)
-        arena.room = arena.last_size = chunk
+        arena.room = chunk
     arena.free += size
     arena.room -= size
     return arena.free - size
@@ -87,4 +87,4 @@ cdef void release(Arena* arena) noexcept nogil:
         chunk = arena.chunks
         arena.chunks = (<void**>chunk)[0]
         PyMem_RawFree(chunk)
-    arena.room = arena.last_size = 0
+    arena.room = 0

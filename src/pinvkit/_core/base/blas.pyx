@@ -8,10 +8,17 @@ from libc.limits cimport INT_MAX
 from scipy.linalg.cython_blas cimport dgemm
 
 from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.matrix cimport add
 from pinvkit._core.base.threads cimport in_large_job, parallel_for, threads_for
 from pinvkit._core.base.tuning cimport tuning
-from pinvkit._core.base.view cimport FULL, LOWER, UPPER, T, block, index, require, round_up
+from pinvkit._core.base.view cimport (
+    FULL, LOWER, UPPER, T, block, by_columns, index, require, round_up,
+)
 from pinvkit._core.simd.table cimport Product, Tile, nonzero_terms
+
+cdef enum:
+    LONG_SUM = 16384
+    SIDE = 64
 
 cdef struct Plan:
     Product product
@@ -56,6 +63,23 @@ cdef inline bint vectorises(Mat a, Mat c) noexcept nogil:
     return a.rs == 1 and c.rows >= simd.lanes
 
 
+cdef void long_sums(double alpha, Mat a, Mat b, double beta, Mat c) noexcept nogil:
+    """Sum each run of terms from zero, so that rounding errors grow with neither count alone."""
+    cdef double run[SIDE * SIDE]
+    cdef index top, left, first, terms
+    cdef Mat tile, part
+    for left from 0 <= left < c.cols by SIDE:
+        for top from 0 <= top < c.rows by SIDE:
+            tile = block(c, top, left, min(c.rows - top, SIDE), min(c.cols - left, SIDE))
+            part = by_columns(&run[0], tile.rows, tile.cols)
+            gemm(0, block(a, top, 0, tile.rows, 0), block(b, 0, left, 0, tile.cols), beta, tile)
+            for first from 0 <= first < a.cols by LONG_SUM:
+                terms = min(a.cols - first, LONG_SUM)
+                gemm(alpha, block(a, top, first, tile.rows, terms),
+                     block(b, first, left, terms, tile.cols), 0, part)
+                add(part, tile)
+
+
 cdef void gemm(double alpha, Mat a, Mat b, double beta, Mat c) noexcept nogil:
     """C = alpha A B + beta C, skipping the zeros of an operand marked upper() or lower().
 
@@ -64,6 +88,9 @@ cdef void gemm(double alpha, Mat a, Mat b, double beta, Mat c) noexcept nogil:
     require(a.rows == c.rows and a.cols == b.rows and b.cols == c.cols)
     cdef double work = <double>c.rows * c.cols * a.cols
     if c.rows == 0 or c.cols == 0:
+        return
+    if a.cols > 2 * LONG_SUM:
+        long_sums(alpha, a, b, beta, c)
         return
     cdef Plan plan
     plan.by_blas = suits_blas(a) and suits_blas(b) and suits_blas(c) and in_large_job()

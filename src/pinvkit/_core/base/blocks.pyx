@@ -169,12 +169,13 @@ cdef void add_totals(index size, double* hi, double* lo, const double* more_hi,
 
 cdef index dense_room(Source* source, index height) noexcept nogil:
     """The doubles that fetch needs for one block, before it is packed."""
-    cdef index number, most = 0
+    cdef index number, end, most = 0
     cdef const index* start = source.sparse.start
     cdef Mat view
     if source.kind == SPARSE and source.packs:
         for number in range(count_blocks(source) if source.scale else 0):
-            most = max(most, start[min((number + 1) * height, source.rows)] - start[number * height])
+            end = min((number + 1) * height, source.rows)
+            most = max(most, start[end] - start[number * height])
         return most
     if view_rows(source, 0, 0, &view) and (view.cs == 1 or not source.packs):
         return 0

@@ -19,4 +19,4 @@ class NotPositiveDefiniteError(LinAlgError):
 
 
 class NonFiniteError(ValueError):
-    """Some input is NaN or infinite. The Python layer, which knows the user's arrays, says where."""
+    """Some input is NaN or infinite. The Python layer knows the user's arrays, and says where."""

@@ -1,4 +1,4 @@
-"""Refuse a job that cannot fit before it starts, as the system would let it run and then kill it."""
+"""Refuse a job that cannot fit before it starts: the system would let it run, then kill it."""
 
 import os
 import resource

@@ -3,11 +3,14 @@ from pinvkit._core.base.view cimport Mat, index
 from pinvkit._core.drivers.dependencies cimport Basis
 
 cdef struct LeastNorm:
+    Basis given
+    bint exchanged  # whether B differs from the given one
     index* order  # B, then F
     const double* unit
     Mat k  # X_F = X_B K in the user's units, with no large entry
     Mat share  # inv(I + K'K) K'
 
-cdef int prepare_least_norm(Arena* arena, Basis* given, const double* unit,
+cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit,
                             LeastNorm* out) except -1 nogil
-cdef int shorten(Arena* arena, LeastNorm* least, Mat x, bint refined=*) except -1 nogil
+cdef int project(Arena* arena, LeastNorm* least, Mat x, bint refined) except -1 nogil
+cdef int shorten(Arena* arena, LeastNorm* least, Mat x) except -1 nogil

@@ -16,10 +16,10 @@ from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.double_double cimport (
     Long, entry, negative, plus, reciprocal, set_entry, times,
 )
-from pinvkit._core.base.matrix cimport add, copy, set_identity
+from pinvkit._core.base.matrix cimport add, copy, gather_columns, scale_all, set_identity
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, get, put, rows_of
-from pinvkit._core.drivers.dependencies cimport denoise, favour_long_columns
+from pinvkit._core.drivers.dependencies cimport denoise, embed
 from pinvkit._core.factor.householder cimport Qr, form_q, householder_qr
 from pinvkit._core.simd.table cimport Pair
 
@@ -67,23 +67,22 @@ cdef int bound_coefficients(Pair k, LeastNorm* least, const double* noise) excep
             break
         stop_if_interrupted()
         exchange(k, p, q, least, noise)
+        least.exchanged = True
     return 0
 
 
-cdef int prepare_least_norm(Arena* arena, Basis* given, const double* unit,
+cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit,
                             LeastNorm* out) except -1 nogil:
-    cdef Basis basis = given[0]
-    if not basis.exact:
-        favour_long_columns(arena, &basis, unit)
     cdef index r = basis.rank, d = basis.nullity, small = min(r, d), i, j
     cdef Pair k
     cdef double ratio
     out.unit, out.order = unit, indices(arena, r + d)
+    out.given, out.exchanged = basis[0], False
     memcpy(out.order, basis.order, (r + d) * sizeof(index))
     empty(arena, &out.k, r, d)
     if small == 0:
         return 0
-    denoise(arena, &basis, unit)
+    denoise(arena, basis, unit)
     k.hi, k.lo = out.k, basis.k_low
     for j in range(d):
         for i in range(r):
@@ -120,8 +119,8 @@ cdef int correct(Arena* arena, LeastNorm* least, Mat x_b, Mat x_f) except -1 nog
     return 0
 
 
-cdef int shorten(Arena* arena, LeastNorm* least, Mat x, bint refined=False) except -1 nogil:
-    """Replace each column of scaled weights by the shortest with the same fit."""
+cdef int project(Arena* arena, LeastNorm* least, Mat x, bint refined) except -1 nogil:
+    """Take the null space out of scaled weights."""
     cdef index r = least.k.rows, n = r + least.k.cols, i, j
     cdef const index* order = least.order
     cdef Mat user
@@ -140,4 +139,27 @@ cdef int shorten(Arena* arena, LeastNorm* least, Mat x, bint refined=False) exce
     for j in range(x.cols):
         for i in range(n):
             put(x, order[i], j, get(user, i, j) / least.unit[order[i]])
+    return 0
+
+
+cdef int shorten(Arena* arena, LeastNorm* least, Mat x) except -1 nogil:
+    """Replace each column of scaled weights by the shortest with the same fit."""
+    cdef Basis* basis = &least.given
+    cdef Mat change, ordered, lost
+    if not least.exchanged:
+        return project(arena, least, x, False)
+    # Weight that moves onto long columns cancels there. The fit that is lost shows in the given
+    # basis, which is well conditioned when scaled, and is put back.
+    empty(arena, &change, x.rows, x.cols)
+    empty(arena, &ordered, x.rows, x.cols)
+    copy(x, change)
+    project(arena, least, x, False)
+    scale_all(change, -1)
+    add(x, change)
+    gather_columns(T(change), basis.order, T(ordered))
+    gemm(-1, basis.k, rows_of(ordered, basis.rank, basis.nullity), -1,
+         rows_of(ordered, 0, basis.rank))
+    embed(arena, basis, rows_of(ordered, 0, basis.rank), &lost)
+    project(arena, least, lost, False)
+    add(lost, x)
     return 0

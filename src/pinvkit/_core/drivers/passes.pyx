@@ -60,7 +60,9 @@ cdef void visit_moments(void* context, Source* source, Block* b) noexcept nogil:
             weighted = laid_out_like(b.dense, cross.p + n * k, b.rows, n)
             scale_columns(T(b.dense), b.weights, T(weighted))
         gemm(1, T(weighted), b.dense, 1, lower(totals.gram))
-        gemm(1, T(weighted), y, 0, cross)
+        for i in range(0, b.rows, 64):  # in short runs, as these sums can cancel
+            j = min(b.rows - i, 64)
+            gemm(1, T(rows_of(weighted, i, j)), rows_of(y, i, j), i > 0, cross)
     for j in range(k):
         for i in range(n):
             at(totals.cross, i, j)[0] += get(cross, i, j)
@@ -192,8 +194,9 @@ cdef double* maxima_pass(Arena* arena, Source* source) except NULL nogil:
 
 
 cdef int padded_pair(Arena* arena, Source* source, index count, Pair* v) except -1 nogil:
-    """Zeros for `count` vectors, laid out as residuals_pass needs them on any CPU that may run it."""
-    cdef index n = source.cols, width = round_up(count, PAD if source.kind == REMOTE else simd.lanes)
+    """Zeros for `count` vectors, laid out for residuals_pass on any CPU that may run it."""
+    cdef index n = source.cols
+    cdef index width = round_up(count, PAD if source.kind == REMOTE else simd.lanes)
     cdef Mat both = by_rows(doubles(arena, 2 * n * width), 2 * n, width)
     fill(both, 0)
     v[0] = Pair(rows_of(both, 0, n), rows_of(both, n, n))

@@ -21,7 +21,7 @@ from pinvkit._core.factor.triangular cimport invert_upper
 from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, GOLUB_REINSCH, expand
 
 # One Gram pass errs by about gain / largest, in units of condition x epsilon.
-cdef double ONE_PASS = 16
+cdef double ONE_PASS = 12
 cdef double TWO_PASSES = 1e5  # past this gain, "auto" prefers Householder QR
 
 

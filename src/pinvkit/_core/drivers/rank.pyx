@@ -13,9 +13,7 @@ from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.matrix cimport (
     copy, gather_columns, norm, scale_all, scale_columns, sum_of_squares,
 )
-from pinvkit._core.base.view cimport (
-    UPPER, T, block, by_columns, cols_of, get, index, nothing,
-)
+from pinvkit._core.base.view cimport UPPER, T, by_columns, cols_of, get, index, nothing
 from pinvkit._core.drivers.dependencies cimport embed, split_triangle
 from pinvkit._core.drivers.scaling cimport rounding_cut
 from pinvkit._core.factor.compact_wy cimport work_size

@@ -16,5 +16,6 @@ cdef int correction(Arena* arena, Preconditioner* p, Mat gradient, Mat* fit_step
                     Mat* step) except -1 nogil
 cdef void add_step(Pair x, Mat step) noexcept nogil
 cdef void penalise(Pair gradient, const double* penalty, Pair x, Mat constant) noexcept nogil
+cdef double magnification(Basis* basis, const double* unit) noexcept nogil
 cdef int refine_dependencies(Arena* arena, Source* source, Scaling* scaling, Basis* basis,
                              double rate, double allowed, bint exact) except -1 nogil

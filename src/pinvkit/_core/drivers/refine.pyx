@@ -107,8 +107,8 @@ cdef int polish(Arena* arena, Check* check, index count, double goal) except -1 
                 put(basis.k, i, j, get(state.v.hi, check.rows[i], j) / factor[order[i]])
             length, moved = null_length(basis, j), norm(cols_of(fit_step, j, 1))
             check.residual[j] = sqrt(max(state.squares[j] - moved * moved, 0))
-            basis.noise[j] = 2 * check.residual[j] + 4 * check.rate * moved
-            basis.noise[j] += length * (1e-30 if state.precise else 32 * DBL_EPSILON)
+            basis.noise[j] = 2 * check.residual[j] + 16 * check.rate * moved
+            basis.noise[j] += length * (1e-28 if state.precise else 32 * DBL_EPSILON)
             worst = max(worst, moved / length)
             if not check.residual[j] <= check.allowed * length:
                 if moved < check.residual[j]:

@@ -5,7 +5,7 @@ cannot tell a singular value of 1e-8 from zero, so what it drops is checked agai
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport ldexp, sqrt
+from libc.math cimport INFINITY, ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
 from pinvkit._core.base.matrix cimport norm, scale_columns, sum_of_squares
@@ -13,11 +13,13 @@ from pinvkit._core.base.powers cimport power_of_two
 from pinvkit._core.base.source cimport REMOTE, load_weighted
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, at, block, by_rows, cols_of, get, index, nothing, upper
-from pinvkit._core.drivers.dependencies cimport embed, express_rest, invert_basis
+from pinvkit._core.drivers.dependencies cimport (
+    Basis, embed, express_rest, favour_long_columns, invert_basis,
+)
 from pinvkit._core.drivers.least_norm cimport prepare_least_norm, shorten
 from pinvkit._core.drivers.passes cimport TRIANGLE, ask_remote, moments_pass
 from pinvkit._core.drivers.rank cimport cut_for, estimate_norm, reveal, small_svd
-from pinvkit._core.drivers.refine cimport refine_dependencies
+from pinvkit._core.drivers.refine cimport magnification, refine_dependencies
 from pinvkit._core.drivers.scaling cimport choose_scaling, rescale
 from pinvkit._core.factor.cholesky cimport pivoted_cholesky
 from pinvkit._core.factor.svd cimport Svd
@@ -25,9 +27,10 @@ from pinvkit._core.factor.tsqr cimport GOLUB_REINSCH, reduce
 
 from pinvkit._core.base.errors import IllConditionedError
 
-# Pivots of the scaled Gram matrix, and columns of inv(R), beyond which rounding is all that is left.
+# Pivots of the scaled Gram matrix, and columns of inv(R), beyond which only rounding is left.
 cdef double LEAST_PIVOT = 1e-14
 cdef double LONGEST_INVERSE = 6e6
+cdef double UNRESOLVED = 1e9  # rounding in K, magnified this much, would show in a fit
 cdef double BACKWARD_ERROR = 16 * DBL_EPSILON  # of a reduction, with room to spare
 
 
@@ -131,7 +134,14 @@ cdef int by_orthogonal(Arena* arena, Reduced* p, Method method, Mat store) excep
 
 cdef int take_least_norm(Arena* arena, Reduced* p) except -1 nogil:
     """Turn the generalised inverse into the Moore-Penrose one."""
-    prepare_least_norm(arena, &p.inverse.basis, p.scaling.unit, &p.least)
+    cdef Basis* given = &p.inverse.basis
+    cdef Basis basis = given[0]
+    if basis.nullity and not (basis.exact or p.rule.as_given):
+        favour_long_columns(arena, &basis, p.scaling.unit)
+        if magnification(&basis, p.scaling.unit) > UNRESOLVED and p.rate < 0.1:
+            refine_dependencies(arena, p.source, &p.scaling, given, p.rate, INFINITY, True)
+            basis = given[0]
+    prepare_least_norm(arena, &basis, p.scaling.unit, &p.least)
     return shorten(arena, &p.least, p.inverse.w)
 
 

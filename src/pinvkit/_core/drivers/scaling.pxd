@@ -1,6 +1,9 @@
 from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.source cimport Source
 
+cdef enum:
+    VOID = -100000  # the exponent of a zero column: its weight is zero
+
 # What the caller asks of the rank and of the norm that is minimised.
 cdef struct Rule:
     double epsilon  # of the input's type
@@ -15,7 +18,8 @@ cdef struct Rule:
 cdef struct Scaling:
     double* factor
     int* exponent  # the user's weight is the scaled one times 2^exponent
-    double* unit  # the same up to a common factor, as the norm sees it
+    int* natural  # the same but for a swamping ridge: what brings the column near unit length
+    double* unit  # 2^exponent up to a common factor, as the norm sees it
     double* penalty  # the ridge on each weight of X, or NULL
     int common  # with as_given, the exponent of every column
     bint swamped  # the ridge dwarfs some column, and `penalty` holds a smaller one

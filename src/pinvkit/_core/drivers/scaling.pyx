@@ -18,10 +18,9 @@ from pinvkit._core.drivers.passes cimport maxima_pass
 from pinvkit._core.base.errors import NonFiniteError
 
 cdef enum:
-    VOID = -100000  # the exponent of a zero column: its weight is zero
     WIDEST = 450  # units further than 2^WIDEST from the middle one are taken to be that far
-    SWAMPED = 60  # a root of the ridge 2^SWAMPED times a column's length decouples the column
-    FREE = 30  # a unit this many powers of two below the rest vanishes from the squared norm
+    SWAMPED = 30  # a root of the ridge 2^SWAMPED times a column's length decouples the column
+    FREE = 30  # a unit so many powers of two below the rest leaves the norm; a ridge shrinks those
 
 
 cdef bint is_safe(double length) noexcept nogil:
@@ -98,7 +97,8 @@ cdef int choose_scaling(Arena* arena, Source* source, Rule* rule, const double* 
     cdef int cap = SWAMPED - exponent_of(rule.ridge) // 2 if rule.ridge else -VOID
     cdef double root
     out.factor, out.unit = doubles(arena, n), doubles(arena, n)
-    out.exponent = <int*>take(arena, n * sizeof(int))
+    out.exponent = <int*>take(arena, 2 * n * sizeof(int))
+    out.natural = out.exponent + n
     out.penalty = doubles(arena, n) if rule.ridge else NULL
     for j in range(n):
         out.factor[j] = sqrt(rule.column_weights[j]) if rule.column_weights else 1
@@ -118,6 +118,7 @@ cdef int choose_scaling(Arena* arena, Source* source, Rule* rule, const double* 
         root = out.factor[j]
         e = most if rule.as_given or out.exponent[j] == VOID else out.exponent[j]
         out.factor[j] *= power_of_two(e - read_exponent(source, j)) if lengths[j] else 1
+        out.natural[j] = VOID if out.exponent[j] == VOID else e
         # Past the cap a weight is X'r / ridge. It is found with a smaller ridge, and scaled down.
         if out.exponent[j] != VOID:
             out.exponent[j] = e - 2 * max(e - cap, 0)
@@ -127,7 +128,8 @@ cdef int choose_scaling(Arena* arena, Source* source, Rule* rule, const double* 
             out.penalty[j] = ldexp(rule.ridge, 2 * (e - exponent_of(out.factor[j] / root) + 1))
             out.penalty[j] /= root * root
     if rule.free_first:
-        out.unit[0] = power_of_two(max(-WIDEST, min(least, cap) - middle) - FREE)
+        e = max(-WIDEST, min(least, cap) - middle) - FREE * (3 if rule.ridge else 1)
+        out.unit[0], out.exponent[0] = power_of_two(e), out.natural[0]
         if rule.ridge:
             out.penalty[0] = 0
     return 0

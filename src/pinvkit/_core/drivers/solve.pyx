@@ -13,7 +13,7 @@ from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, cols_of, get, index, nothing, put, rows_of, upper
 from pinvkit._core.drivers.dependencies cimport Basis, embed
-from pinvkit._core.drivers.least_norm cimport shorten
+from pinvkit._core.drivers.least_norm cimport project, shorten
 from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
 from pinvkit._core.drivers.rank cimport clears, cut_for
 from pinvkit._core.drivers.refine cimport add_step, correction, penalise, refine_dependencies
@@ -31,7 +31,7 @@ cdef double TINY_PENALTY = 1e-5  # its cube is below rounding
 
 
 cdef int analyse(Arena* arena, Reduced* p, Method method, double most_gain) except -1 nogil:
-    """Find the rank, exact dependencies and W, by the Gram route if its gain is at most most_gain."""
+    """Find the rank, exact dependencies and W, by the Gram route up to a gain of most_gain."""
     cdef Source* source = p.source
     cdef Mat targets = source.targets
     cdef bint done = False
@@ -108,7 +108,7 @@ cdef bint first_answer_stands(Reduced* p, Mat x, Mat fit_step, double reach, con
         return False
     for k in range(x.cols):
         total = p.moments.squares[k]
-        error = 8 * weighted_norm(cols_of(x, k, 1), size) + 0.25 * sqrt(total)
+        error = 8 * weighted_norm(cols_of(x, k, 1), size) + 0.5 * sqrt(total)
         error += 8 * weighted_norm(cols_of(p.moments.swing, k, 1), p.scaling.factor) / sqrt(x.rows)
         error *= DBL_EPSILON * reach * p.inverse.gain
         if not error <= FIRST_ANSWER * weighted_norm(cols_of(x, k, 1), unit):
@@ -182,7 +182,7 @@ cdef int solve_exactly(Arena* arena, Reduced* p, Solution out) except -1 nogil:
     if not stands:
         refine(arena, p, &m, &state, reach, unit, out.squares)
     scale_columns(T(x), size, T(x))
-    shorten(arena, &p.least, x, True)  # the steps leave rounding errors in the null space
+    project(arena, &p.least, x, True)  # the steps leave rounding errors in the null space
     unscale(p, x, out)
     return stop_if_interrupted()
 

@@ -1,4 +1,4 @@
-"""Tiny matrices, a vector's worth at a time. Those that are clearly of full rank are settled here."""
+"""Tiny matrices, a vector's worth at a time. Those clearly of full rank are settled here."""
 
 from pinvkit._core.base.arena cimport doubles
 from pinvkit._core.base.cpu cimport simd

@@ -6,21 +6,18 @@ spare. Otherwise the scaled A is pivoted as it stands, which takes longer.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty
-from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.matrix cimport (
-    gather_columns, largest_entry, norm, scale_all, set_identity,
-)
+from pinvkit._core.base.matrix cimport copy, gather_columns, largest_entry, norm, scale_all
 from pinvkit._core.base.source cimport source_of
 from pinvkit._core.base.view cimport T, by_rows, cols_of, get, index, nothing
 from pinvkit._core.drivers.dependencies cimport Basis, embed, null_length
-from pinvkit._core.drivers.least_norm cimport prepare_least_norm, shorten
+from pinvkit._core.drivers.least_norm cimport shorten
 from pinvkit._core.drivers.passes cimport Residuals, maxima_pass, padded_pair, residuals_pass
 from pinvkit._core.drivers.pseudo_inverse cimport pseudo_inverse
 from pinvkit._core.drivers.refine cimport Preconditioner, add_step, correction, penalise
-from pinvkit._core.drivers.routes cimport by_orthogonal, in_user_units
+from pinvkit._core.drivers.routes cimport by_orthogonal, in_user_units, take_least_norm
 from pinvkit._core.drivers.scaling cimport Rule, is_safe, rounding_cut
 from pinvkit._core.drivers.solve cimport GRAM_GAIN, analyse, precondition
 from pinvkit._core.factor.tsqr cimport AUTO
@@ -61,11 +58,12 @@ cdef inline Reduced as_given(Source* source, Rule rule) noexcept nogil:
 
 
 cdef int by_basis(Arena* arena, Reduced* p, Method method, Mat out) except -1 nogil:
-    """P = L pinv(A_B): the method inverts the independent columns, and L spreads the weights."""
+    """The method inverts the independent columns, and the least-norm step spreads the weights."""
     cdef Basis* basis = &p.inverse.basis
-    cdef Mat columns, identity, spreader, user
+    cdef Mat columns, spread_out, user
     allow_dense(p.source)
     by_orthogonal(arena, p, AUTO, nothing())
+    take_least_norm(arena, p)
     cdef index m = p.source.rows, r = basis.rank
     empty(arena, &columns, m, r)
     gather_columns(p.core, basis.order, columns)
@@ -74,13 +72,10 @@ cdef int by_basis(Arena* arena, Reduced* p, Method method, Mat out) except -1 no
     cdef Mat inverse = by_rows(doubles(arena, m * r), m, r)
     tall.rule.rtol, tall.rule.atol, tall.rule.epsilon = 0, 0, DBL_EPSILON
     pseudo_inverse(arena, &tall, method, inverse)
-    empty(arena, &identity, r, r)
-    set_identity(identity)
-    embed(arena, basis, identity, &spreader)
-    prepare_least_norm(arena, basis, p.scaling.unit, &p.least)
-    shorten(arena, &p.least, spreader)
-    in_user_units(arena, p, spreader, &user)
-    gemm(1, user, T(inverse), 0, out)
+    embed(arena, basis, T(inverse), &spread_out)
+    shorten(arena, &p.least, spread_out)
+    in_user_units(arena, p, spread_out, &user)
+    copy(user, out)
     return 0
 
 
@@ -133,6 +128,7 @@ cdef int solve_dual(Arena* arena, Reduced* p, Source* transposed, Solution out) 
     cdef Residuals state
     cdef index k
     cdef double size, blur, worst, before = INFINITY
+    cdef bint exact = False
     for k in range(y.cols):
         size = largest_entry(cols_of(y, k, 1))
         if size != 0 and not is_safe(size):
@@ -148,24 +144,24 @@ cdef int solve_dual(Arena* arena, Reduced* p, Source* transposed, Solution out) 
     state.count, state.precise, state.with_targets, state.keep = y.cols, True, False, out.x
     padded_pair(arena, transposed, y.cols, &state.v)
     correction(arena, &m, y, &fit_step, &step)
+    cdef double size_of_a = ldexp(dual.inverse.largest, -dual.scaling.common)
     for _ in range(MOST_STEPS):
         add_step(state.v, step)
         residuals_pass(arena, transposed, &state)  # leaves -x in out.x, and -A x as the gradient
         penalise(state.gradient, m.penalty, state.v, y)
         correction(arena, &m, state.gradient.hi, &fit_step, &step)
-        worst = 0
+        exact, worst = True, 0
         for k in range(y.cols):
             # The part of y that no x can fit stays in the gradient, and blurs the step.
             blur = DBL_EPSILON * norm(m.w) * norm(cols_of(state.gradient.hi, k, 1))
-            size = blur + norm(cols_of(fit_step, k, 1))
-            if size > EXACT * sqrt(state.squares[k]):
+            size = norm(cols_of(fit_step, k, 1))
+            exact &= size + blur <= EXACT * sqrt(state.squares[k])
+            if size * size_of_a > EXACT * norm(cols_of(y, k, 1)):  # the fit can still improve
                 worst = max(worst, size)
-        if worst == 0:
-            scale_all(out.x, -1)
-            if out.squares:
-                weigh_residuals(p.source, state.gradient.hi, out.squares)
-            return True
-        if not worst < 0.5 * before:
+        if not 0 < worst < 0.5 * before:
             break
         before = worst
-    return False
+    scale_all(out.x, -1)
+    if out.squares:
+        weigh_residuals(p.source, state.gradient.hi, out.squares)
+    return exact

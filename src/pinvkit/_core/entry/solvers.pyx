@@ -4,7 +4,7 @@ No matrix is empty. `transposed` is the transpose of a wide sparse matrix, and o
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, ldexp
 from numpy cimport ndarray
 
 from pinvkit._core.base.arena cimport Arena, release, zeros
@@ -16,8 +16,10 @@ from pinvkit._core.drivers.least_norm cimport LeastNorm
 from pinvkit._core.drivers.pseudo_inverse cimport pseudo_inverse
 from pinvkit._core.drivers.rank cimport is_svd
 from pinvkit._core.drivers.routes cimport Reduced, in_user_units, singular_values
-from pinvkit._core.drivers.scaling cimport Rule
-from pinvkit._core.drivers.solve cimport GRAM_GAIN, Solution, analyse, solve_by_method, solve_exactly
+from pinvkit._core.drivers.scaling cimport VOID, Rule, rounding_cut
+from pinvkit._core.drivers.solve cimport (
+    GRAM_GAIN, Solution, analyse, solve_by_method, solve_exactly,
+)
 from pinvkit._core.drivers.tiny cimport tiny_pseudo_inverses
 from pinvkit._core.drivers.wide cimport (
     allow_dense, analyse_transpose, solve_dual, wide_pseudo_inverse,
@@ -152,6 +154,14 @@ def solve(x, transposed, ndarray y, ndarray weights, Method method, ndarray cuto
     return result, sums, rank_array, spectra
 
 
+def default_cut(index rows, index cols, double epsilon):
+    """The fraction of the largest scaled singular value that the default rule takes for noise."""
+    cdef Source source
+    cdef Rule rule
+    source.rows, source.cols, rule.epsilon = rows, cols, epsilon
+    return rounding_cut(&source, &rule)
+
+
 def ranks(x, transposed, double epsilon):
     """The rank of each matrix under the default rule."""
     cdef Stack stack
@@ -173,14 +183,19 @@ def ranks(x, transposed, double epsilon):
     return rank_array
 
 
-cdef int null_vectors(Arena* arena, LeastNorm* least, Mat* out) except -1 nogil:
-    """[-K; I] in the user's units."""
-    cdef index r = least.k.rows, i, j
+cdef int null_vectors(Arena* arena, Reduced* p, Mat* out) except -1 nogil:
+    """[-K; I] in the user's units, which the norm does not use for every column."""
+    cdef LeastNorm* least = &p.least
+    cdef const int* natural = p.scaling.natural
+    cdef index r = least.k.rows, i, j, own, other
     zeros(arena, out, r + least.k.cols, least.k.cols)
     for j in range(least.k.cols):
-        put(out[0], least.order[r + j], j, 1)
-        for i in range(r):
-            put(out[0], least.order[i], j, -get(least.k, i, j))
+        own = least.order[r + j]
+        put(out[0], own, j, 1)
+        for i in range(r if natural[own] != VOID else 0):
+            other = least.order[i]
+            put(out[0], other, j, ldexp(-get(least.k, i, j) * (least.unit[own] / least.unit[other]),
+                                        natural[other] - natural[own]))
     return 0
 
 
@@ -205,11 +220,11 @@ def describe(x, ndarray y, ndarray weights, double epsilon, double ridge, bint f
             analyse(&job.arena, reduced, AUTO, FACTOR_GAIN if want_factors else GRAM_GAIN)
             if k:
                 solve_exactly(&job.arena, reduced, out)
-            null_vectors(&job.arena, &reduced.least, &null)
+            null_vectors(&job.arena, reduced, &null)
             inverse = core = nothing()
             if want_factors:
                 in_user_units(&job.arena, reduced, reduced.inverse.w, &inverse)
                 core_of(&job.arena, &reduced.inverse.basis, &core)
-        exponents = [reduced.scaling.exponent[j] for j in range(n)]
+        exponents = [reduced.scaling.natural[j] for j in range(n)]
         noise = [j for j in range(n) if p.source.scale != NULL and p.source.scale[j] == 0]
         return result, sums[0], to_array(null), to_array(inverse), to_array(core), exponents, noise

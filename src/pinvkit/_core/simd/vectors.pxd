@@ -6,7 +6,11 @@ from pinvkit._core.simd.vec cimport (
 )
 
 
-cdef inline double dot(index n, const double* x, const double* y) noexcept nogil:
+cdef enum:
+    RUN = 512  # terms summed plainly; the sums of such runs are added with compensation
+
+
+cdef inline double short_dot(index n, const double* x, const double* y) noexcept nogil:
     cdef vec part[4]
     cdef index i = 0, v
     for v in range(4):
@@ -21,6 +25,19 @@ cdef inline double dot(index n, const double* x, const double* y) noexcept nogil
     cdef double total = lane_sum((part[0] + part[1]) + (part[2] + part[3]))
     for v in range(n % LANES):
         total += x[i + v] * y[i + v]
+    return total
+
+
+cdef inline double dot(index n, const double* x, const double* y) noexcept nogil:
+    """Sums of equal terms, as in a column of ones, round the same way at every step."""
+    if n <= RUN:
+        return short_dot(n, x, y)
+    cdef double total = 0, lost = 0, term, before
+    cdef index i
+    for i from 0 <= i < n by RUN:
+        term, before = short_dot(min(n - i, RUN), x + i, y + i) + lost, total
+        total += term
+        lost = term - (total - before) if total - total == 0 else 0
     return total
 
 
