@@ -253,7 +253,6 @@ def people(rng: np.random.Generator) -> Any:
 
 
 LARGE, LEVELS = one_hot(100_000, 5, 10, 30, 50), one_hot(20_000, 15, 80, 400)
-BY_COLUMNS = one_hot(100_000, 5, 10, 30, 50, order="F")
 TALL, ILL = normal(100_000, 100), graded(100_000, 100, 1e10)
 SMALL, SQUARE = normal(200, 13), normal(1000, 1000)
 NAMED = [method for method in pinvkit.METHODS if method != "auto"]

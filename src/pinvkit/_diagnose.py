@@ -171,7 +171,7 @@ def diagnose(
         # As two largest values, since a smallest one is lost among unlike units.
         condition = _largest_singular_value(core * lengths)
         condition *= _largest_singular_value(found.inverse_root)
-        noise = float(s[0]) * default_cut(*x.shape, epsilon_of(x))
+        noise = float(s[0]) * default_cut(x.shape, epsilon_of(x))
         equations = Equations(core, lengths, noise)
         independent = live[equations.kept].tolist()
 

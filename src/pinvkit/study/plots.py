@@ -137,7 +137,7 @@ def plot_spectrum(X: MatrixLike, title: str = "Singular values of the scaled col
     axes = figure.subplots()
     axes.semilogy(places[:rank], s[:rank], "o", label=f"kept ({rank})")
     axes.semilogy(places[rank:], s[rank:], "x", color="C3", label=f"dropped ({len(s) - rank})")
-    axes.axhline(largest * default_cut(*found.shape, EPSILON), ls="--", color="0.4", label="cut")
+    axes.axhline(largest * default_cut(found.shape, EPSILON), ls="--", color="0.4", label="cut")
     axes.set_title(title, parse_math=False)
     axes.set(xlabel="index", ylabel="singular value")
     axes.xaxis.get_major_locator().set_params(integer=True)

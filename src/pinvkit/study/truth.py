@@ -144,7 +144,7 @@ def _by_lapack(
 
 def find_truth(x: Array, y: Array, ridge: float | None = None) -> Truth:
     """Solve for each column of y, by pinvkit's definition of rank but none of its kernels."""
-    cut, sizes = default_cut(*x.shape, EPSILON), np.abs(x).max(0)
+    cut, sizes = default_cut(x.shape, EPSILON), np.abs(x).max(0)
     if sizes.any():  # columns that are themselves rounding noise count as zero
         x = x * (
             sizes >= min(cut * np.sort(sizes[sizes > 0])[(sizes > 0).sum() // 2], EPSILON**0.5)

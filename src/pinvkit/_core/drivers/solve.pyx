@@ -79,19 +79,21 @@ cdef int add_ridge(Arena* arena, Reduced* p, const double* root) except -1 nogil
     scale_columns(T(p.inverse.w), root, T(rows_of(stacked, r, n)))
     householder_qr(arena, stacked, &qr)
     solve_right(p.inverse.w, upper(qr.r))
+    p.rate = min(p.rate + 32 * DBL_EPSILON * norm(qr.r) * norm(p.inverse.w), 0.5)
     return 0
 
 
 cdef int precondition(Arena* arena, Reduced* p, Preconditioner* out) except -1 nogil:
     cdef index n = p.source.cols, j
     cdef double* root = doubles(arena, n)
-    out.penalty, out.rate, out.lacks_penalty = p.scaling.penalty, p.rate, False
+    out.penalty, out.lacks_penalty = p.scaling.penalty, False
     if out.penalty:
         for j in range(n):
             root[j] = sqrt(out.penalty[j]) * p.scaling.factor[j]
         out.lacks_penalty = weighted_norm(p.inverse.w, root) <= sqrt(TINY_PENALTY)
         if not out.lacks_penalty:
             add_ridge(arena, p, root)
+    out.rate = p.rate
     if p.inverse.basis.nullity:  # least-norm weights may cancel, and their rounding errors do not
         out.rate = min(out.rate + 32 * DBL_EPSILON * norm(p.inverse.w), 0.5)
     empty(arena, &out.w, n, p.inverse.w.cols)

@@ -154,11 +154,11 @@ def solve(x, transposed, ndarray y, ndarray weights, Method method, ndarray cuto
     return result, sums, rank_array, spectra
 
 
-def default_cut(index rows, index cols, double epsilon):
+def default_cut(shape, double epsilon):
     """The fraction of the largest scaled singular value that the default rule takes for noise."""
     cdef Source source
     cdef Rule rule
-    source.rows, source.cols, rule.epsilon = rows, cols, epsilon
+    (source.rows, source.cols), rule.epsilon = shape, epsilon
     return rounding_cut(&source, &rule)
 
 
