@@ -8,11 +8,11 @@ from libc.limits cimport INT_MAX
 from scipy.linalg.cython_blas cimport dgemm
 
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport add
+from pinvkit._core.base.matrix cimport add, copy
 from pinvkit._core.base.threads cimport in_large_job, parallel_for, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport (
-    FULL, LOWER, UPPER, T, block, by_columns, index, require, round_up,
+    FULL, LOWER, UPPER, T, block, by_columns, cols_of, index, require, round_up, rows_of,
 )
 from pinvkit._core.simd.table cimport Product, Tile, nonzero_terms
 
@@ -42,6 +42,36 @@ cdef void blas_tile(Product* p, Tile t) noexcept nogil:
           &p.alpha, a.p, &lda, b.p, &ldb, &p.beta, c.p, &ldc)
 
 
+cdef void across_layouts(Product* p, Tile t) noexcept nogil:
+    """Outer products for a C that is stored by rows, by way of a small copy stored by columns."""
+    cdef double room[SIDE * SIDE]
+    cdef index top, left, rows
+    cdef Product piece = p[0]
+    cdef Mat c
+    for top from t.top <= top < t.bottom by SIDE:
+        rows = min(t.bottom - top, SIDE)
+        for left from t.left <= left < t.right by SIDE:
+            c = block(p.c, top, left, rows, min(t.right - left, SIDE))
+            piece.a, piece.b = rows_of(p.a, top, rows), cols_of(p.b, left, c.cols)
+            piece.c = by_columns(&room[0], rows, c.cols)
+            if p.beta != 0:
+                copy(c, piece.c)
+            loops_tile(&piece, Tile(0, rows, 0, c.cols))
+            copy(piece.c, c)
+
+
+cdef inline void loops_tile(Product* p, Tile t) noexcept nogil:
+    cdef bint outer = p.a.rs == 1 and t.bottom - t.top >= simd.lanes
+    if outer and p.c.rs == 1:
+        simd.outer_products(p, t)
+    elif outer:
+        across_layouts(p, t)
+    elif p.a.cs == 1 and p.b.rs == 1 and p.a.cols >= simd.lanes:
+        simd.inner_products(p, t)
+    else:
+        simd.scalar_products(p, t)
+
+
 cdef void run_strip(void* context, index piece, int seat) noexcept nogil:
     cdef Plan* plan = <Plan*>context
     cdef Tile t = Tile(0, plan.product.c.rows, 0, plan.product.c.cols)
@@ -52,11 +82,13 @@ cdef void run_strip(void* context, index piece, int seat) noexcept nogil:
     if plan.by_blas:
         blas_tile(&plan.product, t)
     else:
-        simd.multiply(&plan.product, t)
+        loops_tile(&plan.product, t)
 
 
 cdef inline bint suits_blas(Mat a) noexcept nogil:
-    return min(a.rows, a.cols) >= tuning.blas_side and max(a.rs, a.cs, a.rows, a.cols) <= INT_MAX
+    cdef index side = tuning.blas_side
+    return (min(a.rows, a.cols) >= side and max(a.rows, a.cols) >= 4 * side
+            and max(a.rs, a.cs, a.rows, a.cols) <= INT_MAX)
 
 
 cdef inline bint vectorises(Mat a, Mat c) noexcept nogil:
@@ -99,7 +131,7 @@ cdef void gemm(double alpha, Mat a, Mat b, double beta, Mat c) noexcept nogil:
         flip = not vectorises(a, c)
     plan.product = Product(alpha, beta, T(b), T(a), T(c)) if flip else Product(alpha, beta, a, b, c)
     if work < 2 * tuning.task_work and not plan.by_blas:
-        simd.multiply(&plan.product, Tile(0, plan.product.c.rows, 0, plan.product.c.cols))
+        loops_tile(&plan.product, Tile(0, plan.product.c.rows, 0, plan.product.c.cols))
         return
 
     a, b, c = plan.product.a, plan.product.b, plan.product.c

@@ -18,8 +18,8 @@ def use_tiny_blocks(bint tiny):
     tuning.panel = 3 if tiny else 32
     # Width of the strips that a triangular product is cut into for BLAS.
     tuning.strip = 8 if tiny else 96
-    # BLAS takes a product whose every side is at least this.
-    tuning.blas_side = 4 if tiny else 128
+    # BLAS takes a product whose sides are all this long, and two of them four times as long.
+    tuning.blas_side = 2 if tiny else 48
     # Multiply-adds that pay for starting threads, and for one hand-over to a running thread.
     tuning.job_work = 0 if tiny else 4e6
     tuning.task_work = 1 if tiny else 2e5

@@ -3,7 +3,7 @@
 from cpython.pycapsule cimport PyCapsule_New
 
 from pinvkit._core.simd.packed cimport pack, packed_gram, packed_multiply
-from pinvkit._core.simd.products cimport multiply
+from pinvkit._core.simd.products cimport inner_products, outer_products, scalar_products
 from pinvkit._core.simd.residuals cimport dense_residual, fold, packed_residual
 from pinvkit._core.simd.rotations cimport apply_chains, make_chains, rotate, rotate_neighbours
 from pinvkit._core.simd.table cimport Loops
@@ -17,7 +17,9 @@ cdef Loops table = Loops(
     axpy=axpy,
     scale=scale,
     transpose=transpose,
-    multiply=multiply,
+    outer_products=outer_products,
+    inner_products=inner_products,
+    scalar_products=scalar_products,
     pack=pack,
     packed_gram=packed_gram,
     packed_multiply=packed_multiply,

@@ -3,15 +3,15 @@
 # A tile of C stays in registers while the terms are summed. With A stored by columns the tile is
 # a sum of outer products; with A by rows and B by columns, it is a table of inner products.
 
-from pinvkit._core.base.view cimport LOWER, UPPER, at, get, index
+from pinvkit._core.base.view cimport FULL, LOWER, UPPER, at, get, index
 from pinvkit._core.simd.table cimport Product, Tile, nonzero_terms
-from pinvkit._core.simd.vec cimport LANES, above, lane_sum, load, mul_add, splat, store, vec
+from pinvkit._core.simd.vec cimport (
+    LANES, above, lane_sum, load, mul_add, prefetch, splat, store, vec,
+)
 
 cdef enum:
     HIGH = 3  # a tile of 3 x 4 sums and its operands fill the 16 registers of AVX2
     WIDE = 4
-    TERMS = 256  # 192 rows of this many terms stay in a 512 KiB cache
-    ROWS = 192
 
 cdef enum Form:
     OUTER
@@ -31,35 +31,30 @@ cdef inline void outer_tile(Product* p, Tile t, Tile k, double beta, int high,
     cdef index offset[HIGH]
     cdef const double* a = at(p.a, t.top, k.left)
     cdef const double* b = at(p.b, k.left, t.left)
-    cdef index v, j, i, _
+    cdef double* c = at(p.c, t.top, t.left)
+    cdef index a_step = p.a.cs, b_step = p.b.rs, b_side = p.b.cs, c_side = p.c.cs
+    cdef index terms = k.right - k.left, v, j
     for v in range(high):
         offset[v] = v * LANES if v < high - 1 else t.bottom - t.top - LANES
         for j in range(wide):
             total[v][j] = splat(0)
-    for _ in range(k.right - k.left):
+            prefetch(c + j * c_side + offset[v])
+    while terms:
         for v in range(high):
             column[v] = load(a + offset[v])
+        prefetch(a + 2 * HIGH * LANES - 1)  # for the next tile down
         for j in range(wide):
             for v in range(high):
-                total[v][j] = mul_add(column[v], splat(b[j * p.b.cs]), total[v][j])
-        a += p.a.cs
-        b += p.b.rs
-    cdef double* c = at(p.c, t.top, t.left)
-    cdef double spill[WIDE][HIGH * LANES]
-    cdef index step = p.c.cs
-    cdef bint contiguous = p.c.rs == 1
+                total[v][j] = mul_add(column[v], splat(b[j * b_side]), total[v][j])
+        a, b, terms = a + a_step, b + b_step, terms - 1
     cdef vec alpha = splat(p.alpha)
     for j in range(wide):
         for v in range(high):
             column[v] = alpha * total[v][j]
-            if contiguous and beta != 0:
-                column[v] = mul_add(splat(beta), load(c + j * step + offset[v]), column[v])
+            if beta != 0:
+                column[v] = mul_add(splat(beta), load(c + j * c_side + offset[v]), column[v])
         for v in range(high):
-            store((c + j * step if contiguous else &spill[j][0]) + offset[v], column[v])
-    if not contiguous:
-        for i in range(t.bottom - t.top):
-            for j in range(wide):
-                update(c + i * p.c.rs + j * step, spill[j][i], beta)
+            store(c + j * c_side + offset[v], column[v])
 
 
 cdef inline void inner_tile(Product* p, Tile t, Tile k, double beta, int high,
@@ -70,25 +65,25 @@ cdef inline void inner_tile(Product* p, Tile t, Tile k, double beta, int high,
     cdef const double* a = at(p.a, t.top, 0)
     cdef const double* b = at(p.b, 0, t.left)
     cdef double position[LANES]
-    cdef index i, j, term, rest = (k.right - k.left) % LANES
+    cdef index a_side = p.a.rs, b_side = p.b.cs, rest = (k.right - k.left) & (LANES - 1)
+    cdef index i, j, term = max(k.right - LANES, 0)
     for i in range(high):
         for j in range(wide):
             total[i][j] = splat(0)
     if rest:  # one whole vector covers the odd terms, with its other lanes zeroed
-        term = max(k.right - LANES, 0)
         for i in range(LANES):
             position[i] = k.right - rest <= term + i < k.right
         fresh = load(position)
         for i in range(high):
-            row[i] = above(fresh, splat(0), load(a + i * p.a.rs + term), splat(0))
+            row[i] = above(fresh, splat(0), load(a + i * a_side + term), splat(0))
         for j in range(wide):
             for i in range(high):
-                total[i][j] = row[i] * load(b + j * p.b.cs + term)
+                total[i][j] = row[i] * load(b + j * b_side + term)
     for term from k.left <= term < k.right - rest by LANES:
         for i in range(high):
-            row[i] = load(a + i * p.a.rs + term)
+            row[i] = load(a + i * a_side + term)
         for j in range(wide):
-            column = load(b + j * p.b.cs + term)
+            column = load(b + j * b_side + term)
             for i in range(high):
                 total[i][j] = mul_add(row[i], column, total[i][j])
     cdef double* c = at(p.c, t.top, t.left)
@@ -124,9 +119,11 @@ cdef inline void strip(Product* p, Form form, Tile part, index first, index last
     cdef index unit = LANES if form == OUTER else 1, rest
     cdef double beta = p.beta if first == 0 else 1
     cdef Tile t = part, k
+    if p.c.shape == LOWER:
+        t.top = max(t.top, min(t.left, part.bottom - unit))
     while t.top < part.bottom:
         rest = part.bottom - t.top  # never leave less than one vector for the last tile
-        t.bottom = t.top + (rest if rest <= 3 * unit else 2 * unit if rest < 4 * unit else 3 * unit)
+        t.bottom = t.top + (rest if rest <= 3 * unit else unit * (2 if rest <= 4 * unit else 3))
         k = nonzero_terms(p, t, first, last)
         if p.c.shape == UPPER and t.top >= t.right:
             return
@@ -142,15 +139,19 @@ cdef inline void strip(Product* p, Form form, Tile part, index first, index last
 
 
 cdef inline void multiply_in_form(Product* p, Form form, Tile part) noexcept nogil:
-    cdef index first = 0, last, terms = TERMS * (2 if form == INNER else 1)
+    # The rows and terms of A that stay in cache while B passes. In a Gram matrix B is as badly
+    # strided as A, so there one tile's rows stay in the level-1 cache.
+    cdef bint gram = form == OUTER and p.c.shape != FULL
+    cdef index rows = HIGH * LANES if gram else 192
+    cdef index terms = 64 if gram else 512 if form == INNER else 128, first = 0, last
     cdef Tile t
     while True:
         last = min(first + terms, p.a.cols)
         t.top = part.top
         while t.top < part.bottom:
-            t.bottom = part.bottom if part.bottom - t.top < ROWS + LANES else t.top + ROWS
+            t.bottom = part.bottom if part.bottom - t.top < rows + LANES else t.top + rows
             t.left = part.left
-            while t.left < part.right:
+            while t.left < (min(part.right, t.bottom) if p.c.shape == LOWER else part.right):
                 if part.right - t.left >= 4:
                     t.right = t.left + 4
                     strip(p, form, t, first, last, 4)
@@ -167,12 +168,17 @@ cdef inline void multiply_in_form(Product* p, Form form, Tile part) noexcept nog
         first = last
 
 
-cdef inline void multiply(Product* product, Tile part) noexcept nogil:
-    """Compute one part of C = alpha A B + beta C."""
-    cdef Product p = product[0]  # a local copy cannot alias C, so its fields stay in registers
-    if p.a.rs == 1 and part.bottom - part.top >= LANES:
-        multiply_in_form(&p, OUTER, part)
-    elif p.a.cs == 1 and p.b.rs == 1 and p.a.cols >= LANES:
-        multiply_in_form(&p, INNER, part)
-    else:
-        multiply_in_form(&p, SCALAR, part)
+# Each form is a function of its own, which leaves the compiler enough registers for the tile.
+
+cdef inline void outer_products(Product* p, Tile part) noexcept nogil:
+    """One part of C = alpha A B + beta C, with A and C by columns and at least LANES rows."""
+    multiply_in_form(p, OUTER, part)
+
+
+cdef inline void inner_products(Product* p, Tile part) noexcept nogil:
+    """The same with A by rows, B by columns and at least LANES terms."""
+    multiply_in_form(p, INNER, part)
+
+
+cdef inline void scalar_products(Product* p, Tile part) noexcept nogil:
+    multiply_in_form(p, SCALAR, part)

@@ -23,7 +23,9 @@ cdef struct Loops:
     void (*scale)(index, double, const double*, double*) noexcept nogil
     void (*transpose)(Mat, Mat) noexcept nogil
     # products.pxd
-    void (*multiply)(Product*, Tile) noexcept nogil
+    void (*outer_products)(Product*, Tile) noexcept nogil
+    void (*inner_products)(Product*, Tile) noexcept nogil
+    void (*scalar_products)(Product*, Tile) noexcept nogil
     # packed.pxd
     bint (*pack)(Mat, Packed, index) noexcept nogil
     void (*packed_gram)(Packed, const double*, Mat, Mat, Mat) noexcept nogil

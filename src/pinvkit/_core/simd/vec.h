@@ -1,9 +1,10 @@
 /* The vector type and the instructions that Cython cannot name. The build sets LANES. */
-typedef double vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef double vec __attribute__((vector_size(8 * LANES)));
+typedef double vec_unaligned __attribute__((vector_size(8 * LANES), aligned(8)));
 typedef long long vec_bits __attribute__((vector_size(8 * LANES)));
 
-#define vec_load(p) (*(const vec *)(p))
-#define vec_store(p, v) (*(vec *)(p) = (v))
+#define vec_load(p) ((vec) * (const vec_unaligned *)(p))
+#define vec_store(p, v) (*(vec_unaligned *)(p) = (v))
 #define vec_splat(x) ((double)(x) - (vec){0})
 #define vec_lane(v, i) ((v)[i])
 #define vec_above(x, y, yes, no) \
