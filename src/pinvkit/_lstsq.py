@@ -66,8 +66,10 @@ def lstsq(
     >>> x.round(12), residuals.round(12), rank
     (array([ 4., -1.,  5.]), array([2.]), 2)
     """
-    code = code_of(method)
     default = method == "auto" and rcond is None
+    if default and weights is None and (found := solvers.solve_plain(a, b, 0.0, True)):
+        return LstsqResult._make(found)
+    code = code_of(method)
     if not default and is_dask(a):
         raise ValueError("a Dask array takes only the default method and rcond")
     system = _system(a, b, weights, ("a", "b"))
@@ -119,6 +121,8 @@ def solve_normal(
     """
     if not 0 <= ridge < inf:
         raise ValueError(f"ridge must be finite and not negative, but it is {ridge}")
+    if weights is None and (found := solvers.solve_plain(X, y, ridge, False)):
+        return found[0]
     system = _system(X, y, weights, ("X", "y"))
     return wrap_like(y, _by_core(system, CODES["auto"], None, ridge, False)[0])
 

@@ -18,7 +18,7 @@ from pinvkit._inputs import (
     result_type,
     wrap_like,
 )
-from pinvkit._methods import code_of
+from pinvkit._methods import CODES, code_of
 from pinvkit._operands import (
     cutoffs_for,
     epsilon_of,
@@ -145,7 +145,7 @@ def invert(x: Any, code: int, cutoffs: Array | None) -> tuple[Array, Array]:
     dtype = result_type(x)
     if 0 in x.shape:
         return np.zeros((*stack, n, m), dtype), np.zeros(prod(stack), np.intp)
-    require_memory(x, copies=4 if code == code_of("golub_reinsch") else 1.25)
+    require_memory(x, copies=4 if code == CODES["golub_reinsch"] else 1.25)
     try:
         p, ranks = solvers.pinv(*operands(x), code, cutoffs, epsilon_of(x))
     except NonFiniteError:

@@ -125,11 +125,15 @@ cdef void gemm(double alpha, Mat a, Mat b, double beta, Mat c) noexcept nogil:
         long_sums(alpha, a, b, beta, c)
         return
     cdef Plan plan
-    plan.by_blas = suits_blas(a) and suits_blas(b) and suits_blas(c) and in_large_job()
+    plan.by_blas = suits_blas(c) and suits_blas(a) and suits_blas(b) and in_large_job()
     cdef bint flip = c.rs != 1
     if not plan.by_blas and vectorises(a, c) != vectorises(T(b), T(c)):
         flip = not vectorises(a, c)
-    plan.product = Product(alpha, beta, T(b), T(a), T(c)) if flip else Product(alpha, beta, a, b, c)
+    plan.product.alpha, plan.product.beta = alpha, beta
+    if flip:  # C' = B' A'
+        plan.product.a, plan.product.b, plan.product.c = T(b), T(a), T(c)
+    else:
+        plan.product.a, plan.product.b, plan.product.c = a, b, c
     if work < 2 * tuning.task_work and not plan.by_blas:
         loops_tile(&plan.product, Tile(0, plan.product.c.rows, 0, plan.product.c.cols))
         return

@@ -7,10 +7,10 @@ the rows has its own totals, which are merged in order, so the bits do not depen
 from libc.limits cimport INT_MAX
 from libc.string cimport memcpy, memset
 
-from pinvkit._core.base.arena cimport doubles, take
+from pinvkit._core.base.arena cimport doubles, empty, take
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.double_double cimport Long, plus
-from pinvkit._core.base.source cimport SPARSE, load_rows, view_rows
+from pinvkit._core.base.source cimport FLOAT64, SPARSE, load_rows, view_rows
 from pinvkit._core.base.threads cimport interrupted, parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport PAD, by_columns, by_rows, round_up
@@ -21,6 +21,7 @@ cdef extern from * nogil:
 cdef enum:
     SPARSE_ONE_IN = 4  # packed rows win while at most one entry in this many is non-zero
     FEWEST_COLUMNS = 20  # and with fewer columns than this they never do
+    SHORT = 2048  # so many rows of those fit in cache
     SAMPLE_ROWS = 16
     ENTRY_BYTES = 12
     MOST_STORED = 1 << 29  # bytes; a memory map may be far larger than memory
@@ -55,12 +56,17 @@ cdef inline Packed packed_in(void* memory, index rows, index count) noexcept nog
 cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
     """Decide from a few rows whether packing is worth trying, and make room for the result."""
     cdef index i, j, count = 0, n = source.cols, samples = min(source.rows, SAMPLE_ROWS)
+    cdef Mat turned
     if source.sampled:
         return 0
     source.sampled = True
     if source.kind == SPARSE:
         source.packs = source.sparse.start[source.rows] * SPARSE_ONE_IN <= source.rows * n
         return 0
+    if n < FEWEST_COLUMNS and source.rs != 1 and source.rows <= SHORT and not source.scale:
+        empty(arena, &turned, source.rows, n)  # short rows suit no vector loop, in any pass
+        load_rows(source, 0, turned)
+        source.data, source.kind, source.rs, source.cs = turned.p, FLOAT64, 1, turned.cs
     if n < FEWEST_COLUMNS or n > INT_MAX or samples == 0:
         return 0
     cdef double* row = doubles(arena, n)
@@ -110,6 +116,13 @@ cdef void fetch_sparse(Source* source, Block* block, double* scratch) noexcept n
         block.packed.value = scratch - first
 
 
+cdef inline bint view_block(Source* source, index first, index rows, Mat* out) noexcept nogil:
+    """Whether the user's memory serves as it is. Packing reads along rows, if they fill vectors."""
+    return view_rows(source, first, rows, out) and (
+        out.cs == 1 if source.packs else out.rs == 1 or source.cols >= simd.lanes
+    )
+
+
 cdef void fetch(Run* run, index number, double* scratch, Block* block) noexcept nogil:
     cdef Source* source = run.source
     cdef index n = source.cols
@@ -123,10 +136,8 @@ cdef void fetch(Run* run, index number, double* scratch, Block* block) noexcept 
     if source.packs and source.cache[number].start:
         block.packed = source.cache[number]
         return
-    if not view_rows(source, block.first, block.rows, &block.dense) or (
-        source.packs and block.dense.cs != 1
-    ):
-        if source.rs == 1 and not source.packs:
+    if not view_block(source, block.first, block.rows, &block.dense):
+        if (source.rs == 1 or n < simd.lanes) and not source.packs:
             block.dense = by_columns(scratch, block.rows, n)
         else:
             block.dense = by_rows(scratch, block.rows, n)
@@ -177,7 +188,7 @@ cdef index dense_room(Source* source, index height) noexcept nogil:
             end = min((number + 1) * height, source.rows)
             most = max(most, start[end] - start[number * height])
         return most
-    if view_rows(source, 0, 0, &view) and (view.cs == 1 or not source.packs):
+    if view_block(source, 0, 0, &view):
         return 0
     return height * source.cols
 

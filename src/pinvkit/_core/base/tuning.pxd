@@ -4,6 +4,7 @@ cdef struct Tuning:
     index block_rows
     index leaf_rows
     index leaf_aspect
+    index leaf_size
     index unblocked
     index panel
     index strip

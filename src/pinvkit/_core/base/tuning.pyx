@@ -9,13 +9,15 @@ def use_tiny_blocks(bint tiny):
     """Shrink every size, so that small test matrices run the blocked and threaded code."""
     # Rows read at a time. With 100 columns a block stays in the level-2 cache.
     tuning.block_rows = 5 if tiny else 256
-    # A leaf of the tall QR has at least this many rows, and this many times its columns.
+    # A leaf of the tall QR has this many times as many rows as columns, so that merging is cheap.
+    # It has at least leaf_rows rows, and shrinks by up to three times to stay within leaf_size.
+    tuning.leaf_aspect = 6 if tiny else 33
     tuning.leaf_rows = 4 if tiny else 1024
-    tuning.leaf_aspect = 2 if tiny else 16
-    # Recursive factorisations go column by column at this width.
-    tuning.unblocked = 2 if tiny else 8
+    tuning.leaf_size = 0 if tiny else 400_000
+    # Recursive factorisations go column by column at this width; on triangles, at four times it.
+    tuning.unblocked = 1 if tiny else 4
     # Columns factored before the rest of the matrix is updated.
-    tuning.panel = 3 if tiny else 32
+    tuning.panel = 3 if tiny else 24
     # Width of the strips that a triangular product is cut into for BLAS.
     tuning.strip = 8 if tiny else 96
     # BLAS takes a product whose sides are all this long, and two of them four times as long.

@@ -14,7 +14,7 @@ cdef struct Mat:
     double* p
     index rows, cols
     index rs, cs  # steps to the next row and column; one of them is 1
-    Shape shape   # lets gemm skip work; the zeros of a triangle are stored all the same
+    index shape   # a Shape, which lets gemm skip work; the zeros are stored all the same
 
 # Rows that are mostly zeros, in compressed sparse row form with ascending columns.
 cdef struct Packed:

@@ -6,14 +6,12 @@ Otherwise, as for the Kahan matrix or a spectrum with no gap, the SVD decides.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, ldexp
+from libc.math cimport fabs, ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
-from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.matrix cimport (
-    copy, gather_columns, norm, scale_all, scale_columns, sum_of_squares,
-)
-from pinvkit._core.base.view cimport UPPER, T, by_columns, cols_of, get, index, nothing
+from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.matrix cimport copy, fill, gather_columns, scale_columns
+from pinvkit._core.base.view cimport UPPER, T, at, by_columns, cols_of, get, index, nothing
 from pinvkit._core.drivers.dependencies cimport embed, split_triangle
 from pinvkit._core.drivers.scaling cimport rounding_cut
 from pinvkit._core.factor.compact_wy cimport work_size
@@ -29,26 +27,26 @@ cdef double SLACK = 0.5
 
 cdef double estimate_norm(Arena* arena, Mat a) except -1 nogil:
     """The 2-norm from below, by the power method from the longest column or row."""
-    cdef index j, longest = 0
-    cdef double size, most = 0
     if a.rs != 1:
         a = T(a)
+    cdef index j, longest = 0, m = a.rows
+    cdef double size, most = 0
     for j in range(a.cols):
-        size = sum_of_squares(cols_of(a, j, 1))
+        size = simd.dot(m, at(a, 0, j), at(a, 0, j))
         if not size <= most:
             longest, most = j, size
     if most == 0:
         return 0
-    cdef Mat x = by_columns(doubles(arena, a.cols), a.cols, 1)
-    cdef Mat y = by_columns(doubles(arena, a.rows), a.rows, 1)
-    copy(cols_of(a, longest, 1), y)
-    for j in range(2):
-        scale_all(y, 1 / norm(y))
-        gemm(1, T(a), y, 0, x)
-        size = norm(x)
-        if j == 0:
-            gemm(1 / size, a, x, 0, y)
-    return size
+    cdef double* y = doubles(arena, 2 * m)
+    cdef double* image = y + m
+    simd.scale(m, 1 / sqrt(most), at(a, 0, longest), y)
+    fill(by_columns(image, m, 1), 0)
+    for j in range(a.cols):  # A A' y, reading each column once
+        simd.axpy(m, simd.dot(m, at(a, 0, j), y) / most, at(a, 0, j), image)
+    size = 0
+    for j in range(a.cols):
+        size += simd.dot(m, at(a, 0, j), image) ** 2
+    return sqrt(size / simd.dot(m, image, image))
 
 
 cdef Cut cut_for(Source* source, Rule* rule, Scaling* scaling, double largest) noexcept nogil:

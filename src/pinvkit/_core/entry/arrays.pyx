@@ -48,7 +48,8 @@ cdef int read_source(object x, Source* out) except -1:
 cdef int add_targets(Source* source, ndarray y, ndarray weights) except -1:
     """Both are float64 in C order. For a stack, these are the first matrix's."""
     if y is not None:
-        source.targets = by_rows(<double*>y.data, source.rows, y.shape[y.ndim - 1])
+        source.targets = by_rows(<double*>y.data, source.rows,
+                                 y.shape[y.ndim - 1] if y.ndim > 1 else 1)
     if weights is not None:
         source.weights, source.mass = <double*>weights.data, source.rows * weights.max()
     return 0

@@ -4,6 +4,7 @@ No matrix is empty. `transposed` is the transpose of a wide sparse matrix, and o
 """
 
 cimport numpy as cnp
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, ldexp
 from numpy cimport ndarray
 
@@ -29,6 +30,8 @@ from pinvkit._core.entry.arrays cimport (
     transpose_of, work_of,
 )
 from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, Method
+
+from pinvkit._core.base.errors import NonFiniteError
 
 cnp.import_array()
 
@@ -123,8 +126,8 @@ cdef int solve_one(Arena* arena, Problem* p, Method method, Solution out,
     return solve_exactly(arena, &p.reduced, out)
 
 
-def solve(x, transposed, ndarray y, ndarray weights, Method method, ndarray cutoffs,
-          double epsilon, double ridge, bint want_squares):
+cpdef tuple solve(x, transposed, ndarray y, ndarray weights, Method method, ndarray cutoffs,
+                  double epsilon, double ridge, bint want_squares):
     """Return the weights stacked by rows, the residual sums of squares, the ranks, and s or None.
 
     Wide input takes only AUTO with the default rule, and CHOLESKY only the default rule.
@@ -152,6 +155,34 @@ def solve(x, transposed, ndarray y, ndarray weights, Method method, ndarray cuto
             out.x.p += n * k
             out.squares += k if want_squares else 0
     return result, sums, rank_array, spectra
+
+
+def solve_plain(x, y, double ridge, bint want_squares):
+    """lstsq's result for two small float64 arrays, for which Python would take a third of the time.
+
+    For any other input, and for any that is at fault, return None.
+    """
+    if not (is_small_float64(x) and is_small_float64(y)):
+        return None
+    cdef ndarray a = x, b = y
+    if a.ndim != 2 or not 0 < b.ndim <= 2 or b.shape[0] != a.shape[0]:
+        return None
+    try:
+        w, sums, rank, _ = solve(a, None, cnp.PyArray_GETCONTIGUOUS(b), None, AUTO, None,
+                                 DBL_EPSILON, ridge, want_squares)
+    except NonFiniteError:
+        return None
+    return (flat(w) if b.ndim == 1 else w, flat(sums) if want_squares else None,
+            (<index*>(<ndarray>rank).data)[0], None)
+
+
+cdef inline bint is_small_float64(x):
+    return (cnp.PyArray_CheckExact(x) and cnp.PyArray_TYPE(x) == cnp.NPY_FLOAT64
+            and cnp.PyArray_ISBEHAVED_RO(x) and 0 < cnp.PyArray_SIZE(x) < 16384)
+
+
+cdef inline flat(ndarray a):
+    return cnp.PyArray_Ravel(a, cnp.NPY_CORDER)
 
 
 def default_cut(shape, double epsilon):

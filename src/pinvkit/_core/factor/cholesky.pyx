@@ -33,7 +33,7 @@ cdef index factor_columns(Mat a) noexcept nogil:
 
 cdef index factor_halves(Mat a) noexcept nogil:
     cdef index n = a.rows, h = split(n)
-    if n <= 2 * tuning.unblocked:
+    if n <= 4 * tuning.unblocked:
         return factor_columns(a)
     cdef Mat a11 = block(a, 0, 0, h, h), a21 = block(a, h, 0, n - h, h), a22 = corner(a, h, h)
     cdef index done = factor_halves(a11)
@@ -53,7 +53,7 @@ cdef index cholesky(Mat a) noexcept nogil:
 
 cdef void mirror_upper(Mat a) noexcept nogil:
     cdef index n = a.rows, h = split(n), i, j
-    if n > 2 * tuning.unblocked:
+    if n > 4 * tuning.unblocked:
         mirror_upper(block(a, 0, 0, h, h))
         copy(T(block(a, 0, h, h, n - h)), block(a, h, 0, n - h, h))
         mirror_upper(corner(a, h, h))
@@ -98,7 +98,7 @@ cdef index pivoted_cholesky(Mat a, double floor, index most, index* swaps,
         if not left[p] > floor:
             most = j
             break
-        if j - first == tuning.panel * (1 if n < 16 * tuning.panel else 2):
+        if j - first == tuning.panel * min(1 + n // (16 * tuning.panel), 4):
             panel = block(a, j, first, n - j, j - first)
             gemm(-1, panel, T(panel), 1, lower(corner(a, j, j)))  # A22 -= L21 L21'
             first = j

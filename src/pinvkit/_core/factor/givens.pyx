@@ -31,7 +31,7 @@ cdef struct Sweep:
 
 
 cdef inline index panel() noexcept nogil:
-    return max(tuning.panel // 2, 1)
+    return 2 * tuning.panel // 3
 
 
 cdef inline index rotations_size(index rows) noexcept nogil:

@@ -22,9 +22,9 @@ from pinvkit._core.factor.triangular cimport split
 
 cdef index panel_width(index rows, index cols, bint for_q) noexcept nogil:
     """One panel for all makes T dearer, but lets Q times a small matrix be a single product."""
-    if for_q and cols <= 6 * tuning.panel and rows >= 3 * cols:
+    if for_q and cols <= 8 * tuning.panel and rows >= 3 * cols:
         return max(cols, 1)
-    return max(1, min(cols, tuning.panel * (1 if cols < 12 * tuning.panel else 2)))
+    return max(1, min(cols, tuning.panel * min(1 + cols // (10 * tuning.panel), 3 + (cols > 1500))))
 
 
 cdef double make_reflector(index n, double* x, double* tau) noexcept nogil:

@@ -30,7 +30,7 @@ cdef void substitute(Mat b, Mat t) noexcept nogil:
 
 cdef void solve_halves(Mat b, Mat t) noexcept nogil:
     cdef index n = t.rows, h = split(n)
-    if 2 * n <= tuning.unblocked:
+    if n <= tuning.unblocked:
         substitute(b, t)
         return
     cdef Mat b1 = cols_of(b, 0, h), b2 = cols_of(b, h, n - h)
@@ -73,7 +73,7 @@ cdef void invert_columns(Mat r, Mat w) noexcept nogil:
 
 cdef void invert_halves(Mat r, Mat w) noexcept nogil:
     cdef index n = r.rows, h = split(n)
-    if n <= 2 * tuning.unblocked:
+    if n <= 4 * tuning.unblocked:
         invert_columns(r, w)
         return
     cdef Mat w11 = block(w, 0, 0, h, h), w12 = block(w, 0, h, h, n - h)

@@ -77,7 +77,9 @@ cdef void expand_leaf(void* context, index leaf, int seat) noexcept nogil:
 
 cdef index count_leaves(Tree* tree) noexcept nogil:
     cdef index m = tree.rows, n = tree.cols
-    cdef index leaves = max(1, m // max(tuning.leaf_rows, tuning.leaf_aspect * n))
+    cdef index aspect = max(min(tuning.leaf_aspect, tuning.leaf_size // (n * n)),
+                            tuning.leaf_aspect // 3)
+    cdef index leaves = max(1, m // max(tuning.leaf_rows, aspect * n))
     if m >= 4 * n * tree.threads:  # worth a leaf for each thread, and the same number for each
         leaves = min(round_up(leaves, tree.threads), m // (2 * n))
     return leaves
