@@ -59,13 +59,15 @@ if host_machine.cpu_family() == 'x86_64'
     'avx512': ['-DLANES=8', '-mavx512f', '-mfma'],
   }
 endif
+# These loops are vectorised by hand; the compiler's attempts on the short ones only slow them.
+by_hand = meson.get_compiler('c').get_supported_arguments('-fno-tree-loop-vectorize')
 foreach level, flags : levels
   py.extension_module(
     level,
     core / 'simd/level.pyx',
     cython_args: ['--module-name', 'pinvkit._core.simd.' + level],
     # Inlining turns the tile sizes into constants, which keeps the tiles in registers.
-    c_args: flags + ['-DCYTHON_INLINE=inline __attribute__((always_inline))'],
+    c_args: flags + ['-DCYTHON_INLINE=inline __attribute__((always_inline))'] + by_hand,
     include_directories: core / 'simd',
     subdir: 'pinvkit/_core/simd',
     install: true,

@@ -9,6 +9,7 @@ from pinvkit._core.base import memory
 from pinvkit._core.base.errors import NonFiniteError
 from pinvkit._core.entry import factorisations as core
 from pinvkit._inputs import (
+    FLOAT64,
     Array,
     MatrixLike,
     ShapeError,
@@ -37,17 +38,17 @@ class SVDResult(NamedTuple):
 
 def _for_each(a: MatrixLike, factor: Callable[..., list[Array]], *options: Any) -> list[Array]:
     """Factor a matrix or each of a stack, and give the factors the type of the input."""
-    x = as_matrix(a, "a")
-    dtype = result_type(x)
-    if dtype.kind == "c":
+    plain = type(a) is np.ndarray and a.dtype is FLOAT64 and a.ndim > 1 and a.flags.aligned
+    x = a if plain else as_matrix(a, "a")
+    if not plain and x.dtype.kind == "c":
         raise TypeError("the factorisations take real input; pinv and lstsq also take complex")
     try:
         factors = factor(x, *options) if x.ndim == 2 else _for_stack(x, factor, options)
     except NonFiniteError:
         raise explain_non_finite(a=x) from None
-    if x is a and dtype.char == "d":
+    if plain:
         return factors
-    factors = [f.astype(dtype, copy=False) if f.dtype.kind == "f" else f for f in factors]
+    factors = [f.astype(result_type(x), copy=False) if f.dtype.kind == "f" else f for f in factors]
     return [wrap_like(a, f) if f.ndim == 2 else f for f in factors]
 
 
@@ -63,10 +64,11 @@ def _for_stack(x: Array, factor: Callable[..., list[Array]], options: Any) -> li
 
 
 def _cholesky(x: Any, invert: bool) -> list[Array]:
-    if x.shape[0] != x.shape[1]:
+    m, n = x.shape
+    if m != n:
         raise ShapeError(f"a Cholesky factorisation needs a square matrix, not shape {x.shape}")
-    memory.require(2 * x.shape[0] ** 2, *x.shape)
-    return [core.cholesky(rows_of(x), invert) if x.shape[0] else np.zeros((0, 0))]
+    memory.require(2 * n * n, n, n)
+    return [core.cholesky(rows_of(x), invert) if n else np.zeros((0, 0))]
 
 
 def cholesky(a: MatrixLike) -> Array:

@@ -38,7 +38,7 @@ def require_memory(a: Any, copies: float = 0, extra: float = 0) -> None:
         rows, cols = a.shape[-2:]
         doubles = copies * entries + extra + SQUARE_COPIES * min(rows, cols) ** 2
         if a.dtype.kind == "c":
-            doubles = 4 * (doubles + (entries if isinstance(a, np.ndarray) else 0))
+            doubles *= 4
         memory.require(doubles, rows, cols)
 
 
@@ -75,10 +75,12 @@ def rows_of(a: Any) -> Array | Compressed:
 
 def operands(a: Any) -> tuple[Array | Compressed, Compressed | None]:
     """The rows of a matrix or stack of any type, and its columns too if it is sparse and wide."""
+    if a.ndim == 2 and isinstance(a, np.ndarray):
+        return a, None
     if a.dtype.kind == "c":
         a = real_form(a)
-    if isinstance(a, np.ndarray):
-        return (a if a.ndim == 2 else rows_of(a.astype(float, copy=False))), None
+    if a.ndim > 2:  # in float64, which the path for tiny matrices needs
+        return rows_of(a.astype(float, copy=False)), None
     return compress(a), compress(a.T) if a.shape[0] < a.shape[1] else None
 
 

@@ -5,6 +5,7 @@ the rows has its own totals, which are merged in order, so the bits do not depen
 """
 
 from libc.limits cimport INT_MAX
+from libc.stdlib cimport llabs
 from libc.string cimport memcpy, memset
 
 from pinvkit._core.base.arena cimport doubles, empty, take
@@ -67,6 +68,7 @@ cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
         empty(arena, &turned, source.rows, n)  # short rows suit no vector loop, in any pass
         load_rows(source, 0, turned)
         source.data, source.kind, source.rs, source.cs = turned.p, FLOAT64, 1, turned.cs
+        source.imaginary = 0
     if n < FEWEST_COLUMNS or n > INT_MAX or samples == 0:
         return 0
     cdef double* row = doubles(arena, n)
@@ -137,7 +139,7 @@ cdef void fetch(Run* run, index number, double* scratch, Block* block) noexcept 
         block.packed = source.cache[number]
         return
     if not view_block(source, block.first, block.rows, &block.dense):
-        if (source.rs == 1 or n < simd.lanes) and not source.packs:
+        if (llabs(source.rs) < llabs(source.cs) or n < simd.lanes) and not source.packs:
             block.dense = by_columns(scratch, block.rows, n)
         else:
             block.dense = by_rows(scratch, block.rows, n)

@@ -6,7 +6,7 @@ from libc.stdint cimport (
 )
 from libc.string cimport memset
 
-from pinvkit._core.base.matrix cimport copy, fill, scale_columns
+from pinvkit._core.base.matrix cimport copy, fill, scale_all, scale_columns
 from pinvkit._core.base.view cimport FULL, T, cols_of, nothing, put, rows_of
 
 ctypedef fused number:
@@ -39,7 +39,7 @@ cdef void convert(const number* p, Source* source, index first, Mat out) noexcep
     p += first * rs
     if out.rs != 1:
         out, rs, cs = T(out), cs, rs
-    if rs == 1:
+    if rs == 1:  # apart, so that it vectorises
         for j in range(out.cols):
             for i in range(out.rows):
                 out.p[j * out.cs + i] = p[j * cs + i]
@@ -52,7 +52,7 @@ cdef void convert(const number* p, Source* source, index first, Mat out) noexcep
 
 cdef inline bint is_plain(Source* source) noexcept nogil:
     """Whether the stored rows are a Mat as they stand."""
-    return source.kind == FLOAT64 and (
+    return source.kind == FLOAT64 and not source.imaginary and (
         (source.rs == 1 and source.cs >= source.rows)
         or (source.cs == 1 and source.rs >= source.cols)
     )
@@ -71,9 +71,28 @@ cdef bint view_rows(Source* source, index first, index count, Mat* out) noexcept
     return False
 
 
+cdef void load_complex(Source* source, index first, Mat out) noexcept nogil:
+    """Rows of [[Re, -Im], [Im, Re]]. The strides are in real entries."""
+    cdef index m = source.rows // 2, n = source.cols // 2, half, side
+    cdef index above = max(0, min(m - first, out.rows))
+    cdef Source part = source[0]
+    cdef Mat rows, quarter
+    part.rows, part.cols, part.imaginary, part.scale = m, n, 0, NULL
+    for half in range(2):
+        rows = rows_of(out, above, out.rows - above) if half else rows_of(out, 0, above)
+        for side in range(2 if rows.rows else 0):
+            part.data = <char*>source.data + (half != side) * (8 if source.kind == FLOAT64 else 4)
+            quarter = cols_of(rows, side * n, n)
+            load_rows(&part, max(first - m, 0) if half else first, quarter)
+            if (side - half) == source.imaginary:
+                scale_all(quarter, -1)
+
+
 cdef void load_rows(Source* source, index first, Mat out) noexcept nogil:
     cdef index i, a
-    if is_plain(source):
+    if source.imaginary:
+        load_complex(source, first, out)
+    elif is_plain(source):
         copy(plain_rows(source, first, out.rows), out)
     elif source.kind == SPARSE:
         fill(out, 0)

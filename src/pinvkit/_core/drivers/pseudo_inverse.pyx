@@ -11,9 +11,10 @@ from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, cols_of, index, lower, upper
 from pinvkit._core.drivers.dependencies cimport core_of
 from pinvkit._core.drivers.passes cimport Moments, moments_pass, multiply_pass
-from pinvkit._core.drivers.rank cimport clears, cut_for, reveal
+from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for, reveal
 from pinvkit._core.drivers.routes cimport (
-    by_orthogonal, confirm_gram, factor_gram, in_user_units, refuse_cholesky, take_least_norm,
+    by_orthogonal, confirm_gram, factor_gram, in_user_units, preview, refuse_cholesky,
+    take_least_norm,
 )
 from pinvkit._core.drivers.scaling cimport Rule
 from pinvkit._core.factor.cholesky cimport cholesky
@@ -132,6 +133,11 @@ cdef int try_gram(Arena* arena, Reduced* p, Mat out) except -1 nogil:
     choose_packing(arena, p.source)
     if not p.source.packs and 2 * p.source.rows < 3 * p.source.cols:
         return False  # near square, QR costs little more, and one pass would seldom do
+    cdef Inverse sample
+    if preview(arena, p, &sample) and sample.gain > (
+        TWO_PASSES if sample.basis.nullity else 4 * ONE_PASS * sample.largest
+    ):
+        return False
     factor_gram(arena, p)
     if not (p.inverse.gain <= TWO_PASSES and is_settled(p)):
         return False

@@ -8,9 +8,10 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
+from pinvkit._core.base.blocks cimport choose_packing
 from pinvkit._core.base.matrix cimport norm, scale_columns, sum_of_squares
 from pinvkit._core.base.powers cimport power_of_two
-from pinvkit._core.base.source cimport REMOTE, load_weighted
+from pinvkit._core.base.source cimport REMOTE, SPARSE, load_weighted
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, at, block, by_rows, cols_of, get, index, nothing, upper
 from pinvkit._core.drivers.dependencies cimport (
@@ -77,6 +78,27 @@ cdef int factor_gram(Arena* arena, Reduced* p) except -1 nogil:
     inverse.gain, inverse.u = estimate_norm(arena, inverse.basis.w), nothing()
     p.rate = min(2 * BACKWARD_ERROR * inverse.gain * inverse.gain, 0.5)
     return 0
+
+
+cdef int preview(Arena* arena, Reduced* p, Inverse* out) except -1 nogil:
+    """Factor the Gram matrix of a few evenly spaced rows, if that is cheap beside a dense pass.
+
+    It only steers the choice of route, so that an ill-conditioned matrix goes straight to QR.
+    """
+    cdef Source sample = p.source[0]
+    cdef index rows = 3 * sample.cols + 256, step = sample.rows // rows
+    cdef Reduced trial
+    if step < 16 or sample.kind == SPARSE or sample.kind == REMOTE:
+        return False
+    choose_packing(arena, p.source)
+    if p.source.packs or sample.imaginary or sample.weights:
+        return False
+    sample.rows, sample.mass, sample.rs = rows, rows, sample.rs * step
+    sample.targets, sample.sampled = nothing(), True
+    trial.source, trial.rule = &sample, p.rule
+    factor_gram(arena, &trial)
+    out[0] = trial.inverse
+    return True
 
 
 cdef int confirm_gram(Arena* arena, Reduced* p, bint exact) except -1 nogil:

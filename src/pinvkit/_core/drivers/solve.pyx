@@ -15,10 +15,10 @@ from pinvkit._core.base.view cimport T, cols_of, get, index, nothing, put, rows_
 from pinvkit._core.drivers.dependencies cimport Basis, embed
 from pinvkit._core.drivers.least_norm cimport project, shorten
 from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
-from pinvkit._core.drivers.rank cimport clears, cut_for
+from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for
 from pinvkit._core.drivers.refine cimport add_step, correction, penalise, refine_dependencies
 from pinvkit._core.drivers.routes cimport (
-    by_orthogonal, confirm_gram, factor_gram, refuse_cholesky, take_least_norm,
+    by_orthogonal, confirm_gram, factor_gram, preview, refuse_cholesky, take_least_norm,
 )
 from pinvkit._core.factor.householder cimport Qr, householder_qr
 from pinvkit._core.factor.triangular cimport solve_right
@@ -35,8 +35,9 @@ cdef int analyse(Arena* arena, Reduced* p, Method method, double most_gain) exce
     cdef Source* source = p.source
     cdef Mat targets = source.targets
     cdef bint done = False
-    p.moments.cross = nothing()
-    if source.rows >= source.cols:
+    cdef Inverse sample
+    p.moments.gram = nothing()
+    if source.rows >= source.cols and not (preview(arena, p, &sample) and sample.gain > most_gain):
         factor_gram(arena, p)
         if p.inverse.gain <= most_gain and clears(
             &p.inverse, cut_for(source, &p.rule, &p.scaling, p.inverse.largest)
@@ -106,7 +107,8 @@ cdef bint first_answer_stands(Reduced* p, Mat x, Mat fit_step, double reach, con
     """Whether x = W W' X'Y is already exact enough, and |Y|^2 - |X x|^2 a good sum of squares."""
     cdef index k
     cdef double total, error
-    if p.source.packs:  # packed sums are folded less often, and a pass over them is cheap
+    # Packed sums are folded less often, and a pass over them is cheap.
+    if p.source.packs or p.moments.gram.p == NULL:
         return False
     for k in range(x.cols):
         total = p.moments.squares[k]
@@ -176,12 +178,14 @@ cdef int solve_exactly(Arena* arena, Reduced* p, Solution out) except -1 nogil:
     cdef double reach = weighted_norm(m.w, unit)  # an error in the fit moves x this much more
     start_residuals(arena, p.source, True, &state)
     cdef Mat x = cols_of(state.v.hi, 0, state.count)
-    cdef bint stands = False
-    if p.moments.cross.p:
-        correction(arena, &m, p.moments.cross, &fit_step, &step)
-        copy(step, x)
-        stands = first_answer_stands(p, step, fit_step, reach, unit, size, out.squares)
-    if not stands:
+    cdef Mat cross = p.moments.cross
+    if p.moments.gram.p == NULL:  # X'Y = core' (Q'Y), unscaled
+        empty(arena, &cross, n, state.count)
+        gemm(1, T(p.core), p.targets, 0, cross)
+        scale_columns(T(cross), size, T(cross))
+    correction(arena, &m, cross, &fit_step, &step)
+    copy(step, x)
+    if not first_answer_stands(p, step, fit_step, reach, unit, size, out.squares):
         refine(arena, p, &m, &state, reach, unit, out.squares)
     scale_columns(T(x), size, T(x))
     project(arena, &p.least, x, True)  # the steps leave rounding errors in the null space

@@ -69,7 +69,8 @@ cdef int tiny_pseudo_inverses(Arena* arena, Source* first, index count, index st
                               double* out, index* ranks) except -1 nogil:
     """Set the result and the rank of each matrix that is settled, and leave the others alone."""
     cdef index entries = first.rows * first.cols
-    if first.kind != FLOAT64 or entries > (MOST_ENTRIES if count > 2 else MOST_ALONE):
+    cdef index most = MOST_ENTRIES if count > 2 else MOST_ALONE
+    if first.kind != FLOAT64 or first.imaginary or entries > most:
         return 0
     cdef Stack s
     s.data, s.count, s.step, s.out, s.ranks = <double*>first.data, count, step, out, ranks

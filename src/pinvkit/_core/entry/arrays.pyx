@@ -15,6 +15,8 @@ cnp.import_array()
 
 cdef Kind kind_of(ndarray a) noexcept:
     cdef index size = cnp.PyArray_ITEMSIZE(a)
+    if cnp.PyArray_ISCOMPLEX(a):
+        return FLOAT64 if size == 16 else FLOAT32
     if cnp.PyArray_ISFLOAT(a):
         return FLOAT64 if size == 8 else FLOAT32
     if cnp.PyArray_ISSIGNED(a):
@@ -23,18 +25,24 @@ cdef Kind kind_of(ndarray a) noexcept:
 
 
 cdef int read_source(object x, Source* out) except -1:
-    """View a matrix, the first matrix of a stack, a Compressed tuple, or remote rows."""
+    """View a matrix, the first matrix of a stack, a Compressed tuple, or remote rows.
+
+    A complex matrix is read in real form.
+    """
     cdef ndarray a
-    cdef int row_axis
+    cdef index row_axis, size
     memset(out, 0, sizeof(Source))
     if isinstance(x, ndarray):
         a = x
         row_axis = a.ndim - 2
         out.kind, out.data = kind_of(a), a.data
         out.rows, out.cols = a.shape[row_axis], a.shape[row_axis + 1]
+        out.imaginary = cnp.PyArray_ISCOMPLEX(a)
+        size = cnp.PyArray_ITEMSIZE(a) >> out.imaginary
         # The stride of an axis of length one is arbitrary.
-        out.cs = a.strides[row_axis + 1] // cnp.PyArray_ITEMSIZE(a) if out.cols > 1 else 1
-        out.rs = a.strides[row_axis] // cnp.PyArray_ITEMSIZE(a) if out.rows > 1 else out.cols
+        out.cs = a.strides[row_axis + 1] // size if out.cols > 1 else 1
+        out.rs = a.strides[row_axis] // size if out.rows > 1 else out.cols
+        out.rows, out.cols = out.rows << out.imaginary, out.cols << out.imaginary
     elif isinstance(x, tuple):
         out.kind, (out.rows, out.cols) = SPARSE, x.shape
         out.sparse = Packed(out.rows, <index*>(<ndarray?>x.starts).data,
@@ -77,6 +85,7 @@ cdef Source transpose_of(Source* source) noexcept nogil:
     """Of a dense source, without its targets and weights."""
     cdef Source out = source[0]
     out.rows, out.cols, out.rs, out.cs = source.cols, source.rows, source.cs, source.rs
+    out.imaginary = -source.imaginary
     out.targets, out.weights, out.mass = nothing(), NULL, out.rows
     return out
 

@@ -41,37 +41,39 @@ cdef void bidiagonalise(Mat a, Bidiagonal* b, Mat right, Mat tau, Mat work) noex
     """Overwrite A by the left reflectors, and fill `right`; tau has a column for each side.
 
     A step reads each column once. The reflection from the right, A -= z v', is left pending until
-    the next step comes to that column, and z = tau A v is summed while v is still unscaled.
+    the next step comes to that column, and z = tau A v is summed while v is still unscaled. All
+    columns are zero above the step's row and in their padding, so the loops take whole vectors.
     """
-    cdef index m = a.rows, n = a.cols, k, j, rows
+    cdef index m = a.rows, n = a.cols, k, j, top, rows
     cdef double* z = at(work, 0, 0)
     cdef double* next_z = at(work, 0, 1)
     cdef double* u
     cdef double* x
-    cdef double lead
+    cdef double lead, uz, v, w
     for k in range(n):
         if interrupted():
             return
-        rows, u = m - k, at(a, k, k)
-        fill(by_columns(next_z, rows, 1), 0)
-        for j in range(k, n):
-            x = at(a, k, j)
-            if k:
-                simd.axpy(rows, -get(right, j - 1, k - 1), z, x)
-            if j == k:
-                b.d[k] = make_reflector(rows, u, at(tau, k, 0))
-                continue
-            simd.axpy(rows, -get(tau, k, 0) * simd.dot(rows, u, x), u, x)
-            put(right, j - 1, k, x[0])
-            if j > k + 1:
-                simd.axpy(rows - 1, x[0], x + 1, next_z)
-            x[0] = 0
+        top = k - k % simd.lanes
+        rows, u = round_up(m, simd.lanes) - top, at(a, 0, k)
+        if k:
+            simd.axpy(m - k, -get(right, k - 1, k - 1), z + k, u + k)
+        b.d[k] = make_reflector(m - k, u + k, at(tau, k, 0))
+        uz = simd.dot(rows, u + top, z + top)
+        fill(by_columns(next_z + top, rows, 1), 0)
+        for j in range(k + 1, n):
+            x, v = at(a, 0, j), get(right, j - 1, k - 1) if k else 0
+            w = get(tau, k, 0) * (simd.dot(rows, u + top, x + top) - v * uz)  # x -= v z + w u
+            lead = x[k] - v * z[k] - w
+            put(right, j - 1, k, lead)
+            simd.update_and_add(rows, -w, u + top, -v, z + top, x + top,
+                                lead if j > k + 1 else 0, next_z + top)
+            x[k] = 0
         if k + 1 < n:
             lead = get(right, k, k)
             b.e[k] = make_reflector(n - k - 1, at(right, k, k), at(tau, k, 1))
-            simd.scale(rows - 1, get(tau, k, 1), at(a, k + 1, k + 1), z)
+            simd.scale(rows, get(tau, k, 1), at(a, top, k + 1), z + top)
             if get(tau, k, 1) != 0:
-                simd.axpy(rows - 1, get(tau, k, 1) / (lead - b.e[k]), next_z, z)
+                simd.axpy(m - k - 1, get(tau, k, 1) / (lead - b.e[k]), next_z + k + 1, z + k + 1)
 
 
 cdef void rotate_strip(void* context, index strip, int seat) noexcept nogil:
@@ -185,13 +187,13 @@ cdef int golub_reinsch_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -
     cdef Mat left, right, tau, work
     cdef Bidiagonal b
     cdef Qr qr
-    empty(arena, &left, m, n)
+    zeros(arena, &left, m, n)
     copy(a, left)
     cdef double scale = unit_scale(largest_entry(left))
     scale_all(left, scale)
     zeros(arena, &right, n - 1, n - 1)
     empty(arena, &tau, n, 2)
-    empty(arena, &work, m, 2)
+    zeros(arena, &work, m, 2)
     b.n, b.d, b.e, b.sweeps = n, doubles(arena, n), doubles(arena, n), 0
     bidiagonalise(left, &b, right, tau, work)
     stop_if_interrupted()

@@ -1,8 +1,9 @@
 """One-sided Jacobi SVD, preconditioned by pivoted QR (Drmac and Veselic).
 
-With A[rows, order] = Q R and X = R', pairs of columns of X are rotated until all are orthogonal:
-X J = W S. Then A[rows, order] = (Q J) S W'. Each rotation is accurate relative to its own two
-columns, so the tiny singular values of a graded matrix keep their digits.
+Two QR factorisations, A[rows, order] = Q1 R1 and R1' = Q2 R2, leave X = R2' nearly diagonal. Pairs
+of its columns are rotated until all are orthogonal: X J = W S. Then A[rows, order] is
+(Q1 W) S (Q2 J)'. Each rotation is accurate relative to its own two columns, so the tiny singular
+values of a graded matrix keep their digits.
 """
 
 from libc.float cimport DBL_EPSILON
@@ -13,17 +14,19 @@ from numpy.linalg import LinAlgError
 from pinvkit._core.base.arena cimport doubles, empty, indices, zeros
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport (
-    copy, gather_columns, largest_entry, scale_all, scatter_columns, set_identity,
+    copy, gather_columns, largest_entry, norm, scale_all, scatter_columns, set_identity,
     sort_descending,
 )
 from pinvkit._core.base.powers cimport unit_scale
 from pinvkit._core.base.threads cimport parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.tuning cimport tuning
-from pinvkit._core.base.view cimport PAD, T, at, block, cols_of, index, round_up, rows_of
+from pinvkit._core.base.view cimport PAD, T, at, cols_of, get, index, round_up, rows_of, upper
 from pinvkit._core.factor.householder cimport Qr, form_q, householder_qr, q_times
 from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
+from pinvkit._core.factor.triangular cimport invert_upper, solve_right
 
 cdef int MOST_SWEEPS = 60
+cdef double RECOVERABLE = 8  # the root mean square singular value of inv(X with unit rows)
 cdef double NEGLIGIBLE = 1e-280  # a squared length below this has lost digits to underflow
 
 cdef struct Sweep:
@@ -106,11 +109,30 @@ cdef int complete(Arena* arena, Mat w, index known) except -1 nogil:
     return 0
 
 
+cdef int can_recover(Arena* arena, Mat r) except -1 nogil:
+    """Whether J can be found afterwards from X J = W S. Accumulating it doubles the work.
+
+    Its error then grows with the condition of X with unit rows, which pivoting tends to keep small.
+    """
+    cdef index n = r.rows, j
+    cdef Mat inverse
+    cdef double squares = 0, length
+    if n < tuning.panel or not fabs(get(r, n - 1, n - 1)) > 1e-100:
+        return False
+    empty(arena, &inverse, n, n)
+    invert_upper(r, inverse)
+    for j in range(n):
+        length = norm(cols_of(r, j, 1)) * norm(rows_of(inverse, j, 1))
+        squares += length * length
+    return squares <= RECOVERABLE * RECOVERABLE * n
+
+
 cdef int jacobi_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -1 nogil:
     """The SVD of A, which has no more columns than rows and is only read."""
     cdef index m = a.rows, n = a.cols, j, nonzero = 0
     cdef Mat work, sorted_columns
     cdef PivotedQr first
+    cdef Qr second
     cdef Sweep sweep
 
     # Largest rows first: pivoted QR is then accurate row by row (Cox and Higham).
@@ -124,14 +146,18 @@ cdef int jacobi_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -1 nogil
     cdef double scale = unit_scale(sizes[rows[0]])
     scale_all(work, scale)
     pivoted_qr(arena, work, 0, 1, &first)
+    empty(arena, &work, n, n)
+    copy(T(first.qr.r), work)
+    householder_qr(arena, work, &second)
 
     # Lifted towards overflow, squared lengths have twice the range before they underflow.
     cdef double lift = ldexp(1, 470)
     sweep.height, sweep.squares = round_up(n, PAD), doubles(arena, n)
-    zeros(arena, &sweep.columns, sweep.height * (2 if vectors else 1), n)
-    copy(T(first.qr.r), rows_of(sweep.columns, 0, n))
+    cdef bint accumulate = vectors and not can_recover(arena, second.r)
+    zeros(arena, &sweep.columns, sweep.height * (2 if accumulate else 1), n)
+    copy(T(second.r), rows_of(sweep.columns, 0, n))
     scale_all(sweep.columns, lift)
-    if vectors:
+    if accumulate:
         set_identity(rows_of(sweep.columns, sweep.height, n))
     sweep_until_orthogonal(&sweep)
 
@@ -144,16 +170,26 @@ cdef int jacobi_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -1 nogil
         return 0
     empty(arena, &sorted_columns, sweep.columns.rows, n)
     gather_columns(sweep.columns, ranking, sorted_columns)
-    cdef Mat w = rows_of(sorted_columns, 0, n)
+    cdef Mat w = rows_of(sorted_columns, 0, n), rotations
+    if accumulate:
+        rotations = rows_of(sorted_columns, sweep.height, n)
+    else:  # J' = (W S)' inv(R2)
+        empty(arena, &rotations, n, n)
+        copy(T(w), rotations)
+        scale_all(rotations, 1 / lift)
+        solve_right(rotations, upper(second.r))
+        rotations = T(rotations)
     while nonzero < n and sweep.squares[ranking[nonzero]] >= NEGLIGIBLE:
         scale_all(cols_of(w, nonzero, 1), 1 / sqrt(sweep.squares[ranking[nonzero]]))
         nonzero += 1
     if nonzero < n:
         complete(arena, w, nonzero)
+    empty(arena, &work, n, n)
+    q_times(arena, &second, rotations, work)
     empty(arena, &out.v, n, n)
-    scatter_columns(T(w), first.order, T(out.v))
+    scatter_columns(T(work), first.order, T(out.v))
     empty(arena, &work, m, n)
-    q_times(arena, &first.qr, block(sorted_columns, sweep.height, 0, n, n), work)
+    q_times(arena, &first.qr, w, work)
     empty(arena, &out.u, m, n)
     scatter_columns(T(work), rows, T(out.u))
     return 0

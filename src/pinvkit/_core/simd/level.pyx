@@ -9,12 +9,13 @@ from pinvkit._core.simd.rotations cimport apply_chains, make_chains, rotate, rot
 from pinvkit._core.simd.table cimport Loops
 from pinvkit._core.simd.tiny cimport tiny_pinv
 from pinvkit._core.simd.vec cimport LANES
-from pinvkit._core.simd.vectors cimport axpy, dot, scale, transpose
+from pinvkit._core.simd.vectors cimport axpy, dot, scale, transpose, update_and_add
 
 cdef Loops table = Loops(
     lanes=LANES,
     dot=dot,
     axpy=axpy,
+    update_and_add=update_and_add,
     scale=scale,
     transpose=transpose,
     outer_products=outer_products,

@@ -46,7 +46,7 @@ cdef inline bint pack(Mat x, Packed out, index limit) noexcept nogil:
 
 cdef inline void packed_gram(Packed x, const double* weights, Mat y, Mat gram,
                              Mat moments) noexcept nogil:
-    """Add X' W X to the lower triangle of `gram`, stored by columns, and X' W Y to `moments`."""
+    """Add X' W X to the lower triangle of `gram`, and X' W Y to `moments`, both by columns."""
     cdef index i, a, b, end
     cdef double term
     cdef double* column
@@ -57,8 +57,11 @@ cdef inline void packed_gram(Packed x, const double* weights, Mat y, Mat gram,
             column = at(gram, 0, x.column[a])
             for b in range(a, end):
                 column[x.column[b]] += term * x.value[b]
-            for b in range(y.cols):
-                at(moments, x.column[a], b)[0] += term * get(y, i, b)
+        for b in range(y.cols):
+            term = get(y, i, b) * weights[i] if weights else get(y, i, b)
+            column = at(moments, 0, b)
+            for a in range(x.start[i], end):
+                column[x.column[a]] += term * x.value[a]
 
 
 cdef inline void combine_rows(Packed x, index i, Mat m, index first, double* out,

@@ -20,6 +20,8 @@ cdef struct Loops:
     # vectors.pxd
     double (*dot)(index, const double*, const double*) noexcept nogil
     void (*axpy)(index, double, const double*, double*) noexcept nogil
+    void (*update_and_add)(index, double, const double*, double, const double*, double*, double,
+                           double*) noexcept nogil
     void (*scale)(index, double, const double*, double*) noexcept nogil
     void (*transpose)(Mat, Mat) noexcept nogil
     # products.pxd
