@@ -26,6 +26,12 @@ cdef enum:
     LOGGED = 32  # sweeps between updates of U and V
     SWEEPS_A_VALUE = 40  # the cap; two or three are usual
 
+cdef struct Step:
+    Mat a, right
+    Mat sums  # z, and each piece's share of the next z
+    index k, pieces
+    double tau
+
 cdef struct Bidiagonal:
     index n
     double* d
@@ -37,43 +43,55 @@ cdef struct Bidiagonal:
     index last[LOGGED]
 
 
-cdef void bidiagonalise(Mat a, Bidiagonal* b, Mat right, Mat tau, Mat work) noexcept nogil:
+cdef void reflect_columns(void* context, index piece, int seat) noexcept nogil:
+    """For a share of the columns: x -= v z + w u, the pending reflection and this step's.
+
+    The top entry that results belongs to the next v, and x times it is added to the next z.
+    """
+    cdef Step* s = <Step*>context
+    cdef index k = s.k, count = s.a.cols - k - 1, top = k - k % simd.lanes, j
+    cdef index rows = round_up(s.a.rows, simd.lanes) - top
+    cdef double* u = at(s.a, top, k)
+    cdef double* z = at(s.sums, top, 0)
+    cdef double* next_z = at(s.sums, top, 1 + piece)
+    cdef double* x
+    cdef double uz = simd.dot(rows, u, z), v, w, lead
+    fill(by_columns(next_z, rows, 1), 0)
+    for j in range(k + 1 + count * piece // s.pieces, k + 1 + count * (piece + 1) // s.pieces):
+        x, v = at(s.a, top, j), get(s.right, j - 1, k - 1) if k else 0
+        w = s.tau * (simd.dot(rows, u, x) - v * uz)
+        lead = x[k - top] - v * z[k - top] - w
+        put(s.right, j - 1, k, lead)
+        simd.update_and_add(rows, -w, u, -v, z, x, lead if j > k + 1 else 0, next_z)
+        x[k - top] = 0
+
+
+cdef void bidiagonalise(Mat a, Bidiagonal* b, Mat right, Mat tau, Mat sums) noexcept nogil:
     """Overwrite A by the left reflectors, and fill `right`; tau has a column for each side.
 
     A step reads each column once. The reflection from the right, A -= z v', is left pending until
     the next step comes to that column, and z = tau A v is summed while v is still unscaled. All
     columns are zero above the step's row and in their padding, so the loops take whole vectors.
     """
-    cdef index m = a.rows, n = a.cols, k, j, top, rows
-    cdef double* z = at(work, 0, 0)
-    cdef double* next_z = at(work, 0, 1)
-    cdef double* u
-    cdef double* x
-    cdef double lead, uz, v, w
+    cdef index m = a.rows, n = a.cols, k, j
+    cdef Step step = Step(a, right, sums, 0, 1, 0)
+    cdef double* z = at(sums, 0, 0)
+    cdef double lead
     for k in range(n):
-        if interrupted():
-            return
-        top = k - k % simd.lanes
-        rows, u = round_up(m, simd.lanes) - top, at(a, 0, k)
         if k:
-            simd.axpy(m - k, -get(right, k - 1, k - 1), z + k, u + k)
-        b.d[k] = make_reflector(m - k, u + k, at(tau, k, 0))
-        uz = simd.dot(rows, u + top, z + top)
-        fill(by_columns(next_z + top, rows, 1), 0)
-        for j in range(k + 1, n):
-            x, v = at(a, 0, j), get(right, j - 1, k - 1) if k else 0
-            w = get(tau, k, 0) * (simd.dot(rows, u + top, x + top) - v * uz)  # x -= v z + w u
-            lead = x[k] - v * z[k] - w
-            put(right, j - 1, k, lead)
-            simd.update_and_add(rows, -w, u + top, -v, z + top, x + top,
-                                lead if j > k + 1 else 0, next_z + top)
-            x[k] = 0
-        if k + 1 < n:
-            lead = get(right, k, k)
-            b.e[k] = make_reflector(n - k - 1, at(right, k, k), at(tau, k, 1))
-            simd.scale(rows, get(tau, k, 1), at(a, top, k + 1), z + top)
-            if get(tau, k, 1) != 0:
-                simd.axpy(m - k - 1, get(tau, k, 1) / (lead - b.e[k]), next_z + k + 1, z + k + 1)
+            simd.axpy(m - k, -get(right, k - 1, k - 1), z + k, at(a, k, k))
+        b.d[k] = make_reflector(m - k, at(a, k, k), at(tau, k, 0))
+        if k + 1 == n or interrupted():
+            return
+        step.k, step.tau = k, get(tau, k, 0)
+        step.pieces = min(threads_for(16.0 * (m - k) * (n - k)), sums.cols - 1)
+        parallel_for(step.pieces, step.pieces, reflect_columns, &step)
+        lead = get(right, k, k)
+        b.e[k] = make_reflector(n - k - 1, at(right, k, k), at(tau, k, 1))
+        simd.scale(m - k, get(tau, k, 1), at(a, k, k + 1), z + k)
+        for j in range(step.pieces if get(tau, k, 1) != 0 else 0):
+            simd.axpy(m - k - 1, get(tau, k, 1) / (lead - b.e[k]), at(sums, k + 1, 1 + j),
+                      z + k + 1)
 
 
 cdef void rotate_strip(void* context, index strip, int seat) noexcept nogil:
@@ -184,7 +202,7 @@ cdef int diagonalise(Bidiagonal* b) except -1 nogil:
 cdef int golub_reinsch_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -1 nogil:
     """The SVD of A, which has no more columns than rows and is only read."""
     cdef index m = a.rows, n = a.cols, strip = 4 * simd.lanes, j
-    cdef Mat left, right, tau, work
+    cdef Mat left, right, tau, sums
     cdef Bidiagonal b
     cdef Qr qr
     zeros(arena, &left, m, n)
@@ -193,9 +211,9 @@ cdef int golub_reinsch_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -
     scale_all(left, scale)
     zeros(arena, &right, n - 1, n - 1)
     empty(arena, &tau, n, 2)
-    zeros(arena, &work, m, 2)
+    zeros(arena, &sums, m, 1 + min(threads_for(16.0 * m * n), n))
     b.n, b.d, b.e, b.sweeps = n, doubles(arena, n), doubles(arena, n), 0
-    bidiagonalise(left, &b, right, tau, work)
+    bidiagonalise(left, &b, right, tau, sums)
     stop_if_interrupted()
 
     zeros(arena, &b.u, round_up(m, strip) if vectors else 0, n)
