@@ -87,7 +87,7 @@ cdef void run_strip(void* context, index piece, int seat) noexcept nogil:
 
 cdef inline bint suits_blas(Mat a) noexcept nogil:
     cdef index side = tuning.blas_side
-    return (min(a.rows, a.cols) >= side and max(a.rows, a.cols) >= 4 * side
+    return (min(a.rows, a.cols) >= side and max(a.rows, a.cols) >= 5 * side
             and max(a.rs, a.cs, a.rows, a.cols) <= INT_MAX)
 
 
@@ -126,6 +126,8 @@ cdef void gemm(double alpha, Mat a, Mat b, double beta, Mat c) noexcept nogil:
         return
     cdef Plan plan
     plan.by_blas = suits_blas(c) and suits_blas(a) and suits_blas(b) and in_large_job()
+    if c.shape != FULL and c.rows < 16 * tuning.blas_side:  # strips would waste too much of it
+        plan.by_blas = False
     cdef bint flip = c.rs != 1
     if not plan.by_blas and vectorises(a, c) != vectorises(T(b), T(c)):
         flip = not vectorises(a, c)

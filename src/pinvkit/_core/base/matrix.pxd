@@ -1,6 +1,6 @@
 from pinvkit._core.base.view cimport Mat, index
 
-cdef void fill(Mat a, double value) noexcept nogil
+cdef void clear(Mat a) noexcept nogil
 cdef void set_identity(Mat a) noexcept nogil
 cdef void keep_upper(Mat a) noexcept nogil
 cdef void copy(Mat a, Mat out) noexcept nogil
@@ -12,5 +12,6 @@ cdef void scale_all(Mat a, double factor) noexcept nogil
 cdef double largest_entry(Mat a) noexcept nogil
 cdef double sum_of_squares(Mat a) noexcept nogil
 cdef double norm(Mat a) noexcept nogil
+cdef void column_norms(Mat a, double* out) noexcept nogil
 cdef void sort_descending(index n, const double* key, index* order) noexcept nogil
 cdef void add(Mat a, Mat out) noexcept nogil

@@ -5,7 +5,12 @@ from libc.string cimport memcpy, memset
 
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.powers cimport unit_scale
-from pinvkit._core.base.view cimport T, at, get, put, require
+from pinvkit._core.base.threads cimport parallel_for, threads_for
+from pinvkit._core.base.view cimport T, at, cols_of, get, nothing, put, require
+
+cdef struct Move:
+    Mat a, out
+    index pieces
 
 
 cdef inline Mat along_memory(Mat a) noexcept nogil:
@@ -13,20 +18,41 @@ cdef inline Mat along_memory(Mat a) noexcept nogil:
     return T(a) if a.rs != 1 or (a.cs == 1 and a.cols > a.rows) else a
 
 
-cdef void fill(Mat a, double value) noexcept nogil:
-    cdef index i, j
+cdef void move_strip(void* context, index piece, int seat) noexcept nogil:
+    cdef Move* job = <Move*>context
+    cdef index first = job.out.cols * piece // job.pieces
+    cdef index count = job.out.cols * (piece + 1) // job.pieces - first
+    if job.a.p:
+        copy(cols_of(job.a, first, count), cols_of(job.out, first, count))
+    else:
+        clear(cols_of(job.out, first, count))
+
+
+cdef inline bint moved_by_threads(Mat a, Mat out) noexcept nogil:
+    """Copy or clear a large matrix on all threads, which then share its page faults too."""
+    if out.rows * out.cols < 1 << 16:
+        return False
+    cdef Move job = Move(a, out, min(threads_for(8.0 * out.rows * out.cols), out.cols))
+    if job.pieces > 1:
+        parallel_for(job.pieces, job.pieces, move_strip, &job)
+    return job.pieces > 1
+
+
+cdef void clear(Mat a) noexcept nogil:
+    cdef index j
     a = along_memory(a)
-    if value == 0 and a.cs == a.rows:
+    if moved_by_threads(nothing(), a):
+        return
+    if a.cs == a.rows:
         memset(a.p, 0, a.rows * a.cols * sizeof(double))
         return
     for j in range(a.cols):
-        for i in range(a.rows):
-            a.p[j * a.cs + i] = value
+        memset(at(a, 0, j), 0, a.rows * sizeof(double))
 
 
 cdef void set_identity(Mat a) noexcept nogil:
     cdef index j
-    fill(a, 0)
+    clear(a)
     for j in range(min(a.rows, a.cols)):
         put(a, j, j, 1)
 
@@ -47,6 +73,8 @@ cdef void copy(Mat a, Mat out) noexcept nogil:
     require(a.rows == out.rows and a.cols == out.cols)
     if out.rs != 1 or (out.cs == 1 and out.cols > out.rows):
         a, out = T(a), T(out)
+    if moved_by_threads(a, out):
+        return
     if a.rs == 1 and a.rows > 8:
         for j in range(a.cols):
             memcpy(at(out, 0, j), at(a, 0, j), a.rows * sizeof(double))
@@ -157,6 +185,17 @@ cdef double norm(Mat a) noexcept nogil:
         for i in range(a.rows):
             total += (scale * get(a, i, j)) * (scale * get(a, i, j))
     return sqrt(total) / scale
+
+
+cdef void column_norms(Mat a, double* out) noexcept nogil:
+    """As norm for each column, reading along memory."""
+    cdef index i, j
+    memset(out, 0, a.cols * sizeof(double))
+    for i in range(a.rows if a.rs != 1 else 0):
+        for j in range(a.cols):
+            out[j] += a.p[i * a.rs + j] * a.p[i * a.rs + j]
+    for j in range(a.cols):
+        out[j] = sqrt(out[j]) if 1e-280 < out[j] < 1e280 else norm(cols_of(a, j, 1))
 
 
 cdef inline bint before(const double* key, index i, index j) noexcept nogil:

@@ -1,12 +1,10 @@
 """Read rows of any real type and layout, dense or sparse, into float64 blocks."""
 
 from libc.math cimport sqrt
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
-)
+from libc.stdint cimport int16_t, int32_t, int64_t, int8_t, uint16_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memset
 
-from pinvkit._core.base.matrix cimport copy, fill, scale_all, scale_columns
+from pinvkit._core.base.matrix cimport clear, copy, scale_all, scale_columns
 from pinvkit._core.base.view cimport FULL, T, cols_of, nothing, put, rows_of
 
 ctypedef fused number:
@@ -95,7 +93,7 @@ cdef void load_rows(Source* source, index first, Mat out) noexcept nogil:
     elif is_plain(source):
         copy(plain_rows(source, first, out.rows), out)
     elif source.kind == SPARSE:
-        fill(out, 0)
+        clear(out)
         for i in range(out.rows):
             for a in range(source.sparse.start[first + i], source.sparse.start[first + i + 1]):
                 put(out, i, source.sparse.column[a], source.sparse.value[a])

@@ -20,8 +20,8 @@ def use_tiny_blocks(bint tiny):
     tuning.panel = 3 if tiny else 24
     # Width of the strips that a triangular product is cut into for BLAS.
     tuning.strip = 8 if tiny else 96
-    # BLAS takes a product whose sides are all this long, and two of them four times as long.
-    tuning.blas_side = 2 if tiny else 48
+    # BLAS takes a product whose sides are all this long, and two of them five times as long.
+    tuning.blas_side = 2 if tiny else 25
     # Multiply-adds that pay for starting threads, and for one hand-over to a running thread.
     tuning.job_work = 0 if tiny else 4e6
     tuning.task_work = 1 if tiny else 2e5

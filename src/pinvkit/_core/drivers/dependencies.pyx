@@ -7,7 +7,7 @@ from pinvkit._core.base.arena cimport doubles, empty, indices, release, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.double_double cimport Long, add_to_entry, set_entry
 from pinvkit._core.base.matrix cimport (
-    copy, fill, gather_columns, norm, scale_columns, scatter_columns, sum_of_squares,
+    clear, copy, gather_columns, norm, scale_columns, scatter_columns, sum_of_squares,
 )
 from pinvkit._core.base.powers cimport exponent_of, power_of_two
 from pinvkit._core.base.threads cimport stop_if_interrupted
@@ -135,7 +135,7 @@ cdef int denoise(Arena* arena, Basis* basis, const double* unit) except -1 nogil
             for i in range(r):
                 reach[i] = norm(rows_of(basis.w, i, 1))
         count = 0
-        fill(dropped, 0)
+        clear(dropped)
         for i in range(r):
             if fabs(get(basis.k, i, j)) <= basis.noise[j] * reach[i]:
                 put(dropped, i, 0, get(basis.k, i, j))
@@ -147,7 +147,7 @@ cdef int denoise(Arena* arena, Basis* basis, const double* unit) except -1 nogil
         stop_if_interrupted()
         gemm(1, basis.r, dropped, 0, gap)
         change = by_columns(at(vectors, 0, 2), count, 1)
-        fill(change, 0)
+        clear(change)
         if count and norm(gap) > basis.noise[j]:
             try:
                 absorb(&scratch, basis, kept, count, gap, change)

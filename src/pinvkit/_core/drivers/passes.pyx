@@ -12,7 +12,7 @@ from pinvkit._core.base.blocks cimport (
     ADD, MAXIMUM, NO_TOTALS, Block, block_height, new_pass, run_pass,
 )
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport copy, fill, scale_columns
+from pinvkit._core.base.matrix cimport clear, copy, scale_columns
 from pinvkit._core.base.source cimport REMOTE, load_targets
 from pinvkit._core.base.view cimport (
     FULL, PAD, T, at, block, by_columns, by_rows, cols_of, corner, get, laid_out_like, lower,
@@ -53,7 +53,7 @@ cdef void visit_moments(void* context, Source* source, Block* b) noexcept nogil:
     cdef Mat weighted = b.dense
     load_targets(source, b.first, y)
     if b.is_packed:
-        fill(cross, 0)
+        clear(cross)
         simd.packed_gram(b.packed, b.weights, y, totals.gram, cross)
     else:
         if b.weights:
@@ -99,7 +99,7 @@ cdef void dense_residuals(Residuals* r, Block* b, Mat e, Pair h, double* scratch
         x = Mat(scratch + 3 * e.cs, round_up(b.rows, 2 * PAD), b.dense.cols, 1, e.cs, FULL)
         copy(b.dense, rows_of(x, 0, b.rows))
         if x.rows > b.rows:
-            fill(corner(x, b.rows, 0), 0)
+            clear(corner(x, b.rows, 0))
         if b.weights:
             weights = scratch + 2 * e.cs
             memset(weights, 0, e.cs * sizeof(double))
@@ -126,7 +126,7 @@ cdef void visit_residuals(void* context, Source* source, Block* b) noexcept nogi
     if not b.is_packed:
         padded = by_columns(b.scratch, height, r.count)
     cdef Mat e = block(padded, 0, 0, b.rows, r.count)
-    fill(padded, 0)
+    clear(padded)
     if r.with_targets:
         load_targets(source, b.first, e)
     if b.is_packed:
@@ -198,7 +198,7 @@ cdef int padded_pair(Arena* arena, Source* source, index count, Pair* v) except 
     cdef index n = source.cols
     cdef index width = round_up(count, PAD if source.kind == REMOTE else simd.lanes)
     cdef Mat both = by_rows(doubles(arena, 2 * n * width), 2 * n, width)
-    fill(both, 0)
+    clear(both)
     v[0] = Pair(rows_of(both, 0, n), rows_of(both, n, n))
     return 0
 

@@ -5,7 +5,7 @@ from libc.math cimport ldexp
 from pinvkit._core.base.arena cimport doubles, empty
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.blocks cimport choose_packing
-from pinvkit._core.base.matrix cimport fill, scale_columns
+from pinvkit._core.base.matrix cimport clear, scale_columns
 from pinvkit._core.base.source cimport Source, source_of
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, cols_of, index, lower, upper
@@ -161,7 +161,7 @@ cdef int pseudo_inverse(Arena* arena, Reduced* p, Method method, Mat out) except
         return 0
     by_orthogonal(arena, p, method, out)
     if p.inverse.basis.rank == 0:
-        fill(out, 0)
+        clear(out)
     elif method == GOLUB_REINSCH:
         take_least_norm(arena, p)
         in_user_units(arena, p, p.inverse.w, &left)

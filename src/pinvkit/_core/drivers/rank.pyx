@@ -10,7 +10,7 @@ from libc.math cimport fabs, ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport copy, fill, gather_columns, scale_columns
+from pinvkit._core.base.matrix cimport clear, copy, gather_columns, scale_columns
 from pinvkit._core.base.view cimport UPPER, T, at, by_columns, cols_of, get, index, nothing
 from pinvkit._core.drivers.dependencies cimport embed, split_triangle
 from pinvkit._core.drivers.scaling cimport rounding_cut
@@ -40,7 +40,7 @@ cdef double estimate_norm(Arena* arena, Mat a) except -1 nogil:
     cdef double* y = doubles(arena, 2 * m)
     cdef double* image = y + m
     simd.scale(m, 1 / sqrt(most), at(a, 0, longest), y)
-    fill(by_columns(image, m, 1), 0)
+    clear(by_columns(image, m, 1))
     for j in range(a.cols):  # A A' y, reading each column once
         simd.axpy(m, simd.dot(m, at(a, 0, j), y) / most, at(a, 0, j), image)
     size = 0

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
 from pinvkit._core.base.blocks cimport choose_packing
-from pinvkit._core.base.matrix cimport norm, scale_columns, sum_of_squares
+from pinvkit._core.base.matrix cimport column_norms, scale_columns, sum_of_squares
 from pinvkit._core.base.powers cimport power_of_two
 from pinvkit._core.base.source cimport REMOTE, SPARSE, load_weighted
 from pinvkit._core.base.threads cimport stop_if_interrupted
@@ -124,7 +124,7 @@ cdef int reduce_rows(Arena* arena, Reduced* p, Method method, Mat store) except 
     The core is R, except for wide input and Golub-Reinsch, where it is the matrix itself.
     """
     cdef Source* source = p.source
-    cdef index n = source.cols, width = n + source.targets.cols, j
+    cdef index n = source.cols, width = n + source.targets.cols
     cdef bint whole = method == GOLUB_REINSCH or source.rows < n
     cdef double* lengths = doubles(arena, width)
     cdef Mat r
@@ -136,8 +136,7 @@ cdef int reduce_rows(Arena* arena, Reduced* p, Method method, Mat store) except 
             load_weighted(source, 0, r)
         else:
             reduce(arena, &p.tree, source, method, store, &r)
-        for j in range(width):
-            lengths[j] = norm(cols_of(r, j, 1))
+        column_norms(r, lengths)
         if not rescale(arena, source, &p.rule, lengths):  # true once at most
             break
     p.core = cols_of(r, 0, n) if whole else upper(cols_of(r, 0, n))

@@ -5,9 +5,7 @@ from libc.math cimport INFINITY, ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty
 from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.matrix cimport (
-    copy, norm, scale_columns, set_identity, sum_of_squares,
-)
+from pinvkit._core.base.matrix cimport copy, norm, scale_columns, set_identity, sum_of_squares
 from pinvkit._core.base.powers cimport exponent_of
 from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.threads cimport stop_if_interrupted

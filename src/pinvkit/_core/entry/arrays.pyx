@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 from pinvkit._core.base.matrix cimport copy
 from pinvkit._core.base.source cimport (
-    FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, REMOTE, SPARSE, UINT8, UINT16, UINT32, UINT64,
+    FLOAT32, FLOAT64, INT16, INT32, INT64, INT8, REMOTE, SPARSE, UINT16, UINT32, UINT64, UINT8,
     Kind,
 )
 from pinvkit._core.base.view cimport Packed, by_columns, by_rows, nothing

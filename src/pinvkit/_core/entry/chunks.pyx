@@ -11,12 +11,8 @@ from pinvkit._core.base.matrix cimport copy
 from pinvkit._core.base.source cimport Source, load_weighted
 from pinvkit._core.base.threads cimport Job
 from pinvkit._core.base.view cimport Mat, by_rows, index, nothing, rows_of
-from pinvkit._core.drivers.passes cimport (
-    MAXIMA, RESIDUALS, TRIANGLE, Question, Residuals, answer,
-)
-from pinvkit._core.entry.arrays cimport (
-    add_targets, read_source, to_array, view_of, work_of,
-)
+from pinvkit._core.drivers.passes cimport MAXIMA, RESIDUALS, TRIANGLE, Question, Residuals, answer
+from pinvkit._core.entry.arrays cimport add_targets, read_source, to_array, view_of, work_of
 from pinvkit._core.factor.tsqr cimport HOUSEHOLDER, Tree, reduce
 from pinvkit._core.simd.table cimport Pair
 

@@ -12,7 +12,7 @@ from pinvkit._core.base.matrix cimport (
 )
 from pinvkit._core.base.source cimport FLOAT32, Source, load_rows
 from pinvkit._core.base.threads cimport Job, stop_if_interrupted
-from pinvkit._core.base.view cimport T, Mat, by_columns, get, index, nothing, upper
+from pinvkit._core.base.view cimport Mat, T, by_columns, get, index, nothing, upper
 from pinvkit._core.drivers.rank cimport small_svd
 from pinvkit._core.drivers.routes cimport Reduced, reduce_rows
 from pinvkit._core.drivers.scaling cimport Rule

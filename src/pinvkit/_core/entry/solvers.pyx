@@ -26,8 +26,8 @@ from pinvkit._core.drivers.wide cimport (
     allow_dense, analyse_transpose, solve_dual, wide_pseudo_inverse,
 )
 from pinvkit._core.entry.arrays cimport (
-    add_targets, count_matrices, member, new_array, read_source, stack_step, to_array,
-    transpose_of, work_of,
+    add_targets, count_matrices, member, new_array, read_source, stack_step, to_array, transpose_of,
+    work_of,
 )
 from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, Method
 

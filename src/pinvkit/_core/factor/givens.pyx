@@ -13,7 +13,7 @@ A is stored by columns, with room to pad each to a whole number of vectors.
 """
 
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport copy, fill, keep_upper
+from pinvkit._core.base.matrix cimport clear, copy, keep_upper
 from pinvkit._core.base.threads cimport interrupted, parallel_for, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport (
@@ -93,7 +93,7 @@ cdef void form_group(void* context, index group, int seat) noexcept nogil:
     cdef Sweep* sweep = <Sweep*>context
     cdef index j, end = sweep.last - GROUP * group, first = max(end - GROUP, 0)
     cdef Mat q = cols_of(sweep.a, first, end - first)
-    fill(q, 0)
+    clear(q)
     for j in range(end - 1, -1, -1):
         if j >= first:
             put(q, j, j - first, 1)
@@ -106,7 +106,7 @@ cdef void factor(Mat a, Mat r, bint for_q, double* work) noexcept nogil:
     cdef Sweep sweep
     sweep.a = a = Mat(a.p, round_up(m, simd.lanes), a.cols, 1, a.cs, FULL)
     sweep.rotations = by_columns(work, rotations_size(m), n if for_q else panel())
-    fill(corner(a, m, 0), 0)
+    clear(corner(a, m, 0))
     sweep.last = 0
     while sweep.last < n and not interrupted():
         sweep.first, sweep.last = sweep.last, min(sweep.last + panel(), n)

@@ -12,7 +12,7 @@ from numpy.linalg import LinAlgError
 from pinvkit._core.base.arena cimport doubles, empty, indices, zeros
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport (
-    copy, fill, gather_columns, largest_entry, scale_all, sort_descending,
+    clear, copy, gather_columns, largest_entry, scale_all, sort_descending,
 )
 from pinvkit._core.base.powers cimport unit_scale
 from pinvkit._core.base.threads cimport interrupted, parallel_for, stop_if_interrupted, threads_for
@@ -56,7 +56,7 @@ cdef void reflect_columns(void* context, index piece, int seat) noexcept nogil:
     cdef double* next_z = at(s.sums, top, 1 + piece)
     cdef double* x
     cdef double uz = simd.dot(rows, u, z), v, w, lead
-    fill(by_columns(next_z, rows, 1), 0)
+    clear(by_columns(next_z, rows, 1))
     for j in range(k + 1 + count * piece // s.pieces, k + 1 + count * (piece + 1) // s.pieces):
         x, v = at(s.a, top, j), get(s.right, j - 1, k - 1) if k else 0
         w = s.tau * (simd.dot(rows, u, x) - v * uz)

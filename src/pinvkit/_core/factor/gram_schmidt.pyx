@@ -10,7 +10,7 @@ under n rows of zeros, with v = [-e; q] (Bjorck and Paige), and those reflectors
 
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport copy, fill, norm
+from pinvkit._core.base.matrix cimport clear, copy, norm
 from pinvkit._core.base.threads cimport interrupted
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport (
@@ -24,7 +24,7 @@ cdef double normalise(Mat column) noexcept nogil:
     """Scale to unit length and return the length. A column of zeros stays one."""
     cdef double length = norm(column)
     if length < 1e-300:
-        fill(column, 0)
+        clear(column)
         return 0
     simd.scale(column.rows, 1 / length, column.p, column.p)
     return length
@@ -63,8 +63,8 @@ cdef void factor_panel(Mat a, Mat r, Mat t, double* work) noexcept nogil:
 cdef void factor(Mat a, Mat r, Mat t, double* work) noexcept nogil:
     """Modified Gram-Schmidt on the first r.rows columns, which it takes out of any others."""
     cdef index j = 0
-    fill(r, 0)
-    fill(t, 0)
+    clear(r)
+    clear(t)
     while j < r.rows and not interrupted():
         eliminate(corner(a, 0, j), corner(r, j, j), panel_of(t, j), work)
         j += t.rows
@@ -73,7 +73,7 @@ cdef void factor(Mat a, Mat r, Mat t, double* work) noexcept nogil:
 cdef void factor_classical(Mat a, Mat r) noexcept nogil:
     """Classical Gram-Schmidt, which takes every coefficient from the original column."""
     cdef index j
-    fill(r, 0)
+    clear(r)
     for j in range(a.cols):
         if interrupted():
             return

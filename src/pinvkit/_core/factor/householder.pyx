@@ -10,7 +10,7 @@ from libc.math cimport copysign, fabs, hypot, sqrt
 from pinvkit._core.base.arena cimport doubles, empty, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport add, copy, fill, norm, set_identity
+from pinvkit._core.base.matrix cimport add, clear, copy, norm, set_identity
 from pinvkit._core.base.threads cimport interrupted
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport (
@@ -46,7 +46,7 @@ cdef double make_reflector(index n, double* x, double* tau) noexcept nogil:
 
 cdef inline void move(Mat a, Mat out) noexcept nogil:
     copy(a, out)
-    fill(a, 0)
+    clear(a)
 
 
 cdef void factor_columns(Mat a, Mat r, Mat t, double* work) noexcept nogil:
@@ -85,8 +85,8 @@ cdef void factor_panel(Mat a, Mat r, Mat t, double* work) noexcept nogil:
 cdef void factor(Mat a, Mat r, Mat t, double* work) noexcept nogil:
     """Factor the first r.rows columns of A. Any others, such as targets, receive Q' from them."""
     cdef index j = 0
-    fill(r, 0)
-    fill(t, 0)
+    clear(r)
+    clear(t)
     while j < r.rows and not interrupted():
         eliminate(corner(a, j, j), corner(r, j, j), panel_of(t, j), work)
         j += t.rows
@@ -96,7 +96,7 @@ cdef void expand(Mat v, Mat t, Mat seed, Mat out, double* work) noexcept nogil:
     """out = Q [seed; 0], by applying the panels from last to first."""
     cdef index n = v.cols, j = (n - 1) // t.rows * t.rows
     if n == 0:
-        fill(out, 0)
+        clear(out)
         return
     # The last panel meets only the zeros below the seed, so V' C needs just the top of V.
     cdef index skip = j if seed.shape == UPPER else 0, b = n - j, c = seed.cols - skip
@@ -107,7 +107,7 @@ cdef void expand(Mat v, Mat t, Mat seed, Mat out, double* work) noexcept nogil:
     gemm(-1, corner(v, j, j), upper(steps) if seed.shape == UPPER else steps, 0,
          corner(out, j, skip))
     add(top, block(out, j, skip, b, c))
-    fill(block(out, j, 0, out.rows - j, skip), 0)
+    clear(block(out, j, 0, out.rows - j, skip))
     copy(rows_of(seed, 0, j), rows_of(out, 0, j))
     while j > 0 and not interrupted():
         j -= t.rows

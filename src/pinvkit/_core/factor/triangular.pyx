@@ -2,7 +2,7 @@
 
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport fill
+from pinvkit._core.base.matrix cimport clear
 from pinvkit._core.base.threads cimport parallel_for, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport (
@@ -85,5 +85,5 @@ cdef void invert_halves(Mat r, Mat w) noexcept nogil:
 
 cdef void invert_upper(Mat r, Mat w) noexcept nogil:
     """W = inv(R). It solves W R = I, the residual that pinv(A) A inherits."""
-    fill(w, 0)
+    clear(w)
     invert_halves(r, w)

@@ -78,13 +78,13 @@ cdef inline void transpose(Mat a, Mat out) noexcept nogil:
     cdef vec x[LANES]
     cdef vec y[LANES]
     cdef index top, left, i, j, u, v
-    for top in range(0, a.rows, 32):
+    for top in range(0, a.rows, 16):
         for left from 0 <= left < a.cols by LANES:
             j = min(left, a.cols - LANES)
-            for u from 0 <= u < min(a.rows - top, 32) by LANES:
+            for u from 0 <= u < min(a.rows - top, 16) by LANES:
                 i = min(top + u, a.rows - LANES)
                 for v in range(LANES):
-                    prefetch(a.p + (i + v + 32) * a.rs + j)
+                    prefetch(a.p + (i + v + 16) * a.rs + j)
                     x[v] = load(a.p + (i + v) * a.rs + j)
                 for _ in range(1 + LANES // 4):
                     for v in range(LANES // 2):
