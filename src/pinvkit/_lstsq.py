@@ -67,7 +67,7 @@ def lstsq(
     (array([ 4., -1.,  5.]), array([2.]), 2)
     """
     default = method == "auto" and rcond is None
-    if default and weights is None and (found := solvers.solve_plain(a, b, 0.0, True)):
+    if default and (found := solvers.solve_plain(a, b, weights, 0.0, True)):
         return LstsqResult._make(found)
     code = code_of(method)
     if not default and is_dask(a):
@@ -121,7 +121,7 @@ def solve_normal(
     """
     if not 0 <= ridge < inf:
         raise ValueError(f"ridge must be finite and not negative, but it is {ridge}")
-    if weights is None and (found := solvers.solve_plain(X, y, ridge, False)):
+    if found := solvers.solve_plain(X, y, weights, ridge, False):
         return found[0]
     system = _system(X, y, weights, ("X", "y"))
     return wrap_like(y, _by_core(system, CODES["auto"], None, ridge, False)[0])

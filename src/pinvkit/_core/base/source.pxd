@@ -24,7 +24,7 @@ cdef struct Source:
     Packed sparse
     Mat targets
     const double* weights  # or NULL
-    double mass  # the sum of the weights
+    double mass  # a bound on the sum of the weights
     double* scale  # or NULL: a power of two for each column and target, applied as it is read
     bint surveyed  # scaling.pyx has looked at the largest entries
     # What blocks.pyx has learnt, for the passes after the first:

@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.string cimport memset
 
-from pinvkit._core.base.matrix cimport copy
+from pinvkit._core.base.matrix cimport copy, largest_entry
 from pinvkit._core.base.source cimport (
     FLOAT32, FLOAT64, INT16, INT32, INT64, INT8, REMOTE, SPARSE, UINT16, UINT32, UINT64, UINT8,
     Kind,
@@ -55,11 +55,13 @@ cdef int read_source(object x, Source* out) except -1:
 
 cdef int add_targets(Source* source, ndarray y, ndarray weights) except -1:
     """Both are float64 in C order. For a stack, these are the first matrix's."""
+    cdef double* first
     if y is not None:
         source.targets = by_rows(<double*>y.data, source.rows,
                                  y.shape[y.ndim - 1] if y.ndim > 1 else 1)
     if weights is not None:
-        source.weights, source.mass = <double*>weights.data, source.rows * weights.max()
+        source.weights = first = <double*>weights.data
+        source.mass *= largest_entry(by_columns(first, cnp.PyArray_SIZE(weights), 1))
     return 0
 
 

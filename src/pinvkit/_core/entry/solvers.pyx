@@ -157,8 +157,8 @@ cpdef tuple solve(x, transposed, ndarray y, ndarray weights, Method method, ndar
     return result, sums, rank_array, spectra
 
 
-def solve_plain(x, y, double ridge, bint want_squares):
-    """lstsq's result for two small float64 arrays, for which Python would take a third of the time.
+def solve_plain(x, y, weights, double ridge, bint want_squares):
+    """lstsq's result for small float64 arrays, which Python would take as long to check.
 
     For any other input, and for any that is at fault, return None.
     """
@@ -167,8 +167,10 @@ def solve_plain(x, y, double ridge, bint want_squares):
     cdef ndarray a = x, b = y
     if a.ndim != 2 or not 0 < b.ndim <= 2 or b.shape[0] != a.shape[0]:
         return None
+    if weights is not None and not are_ordinary(weights, a.shape[0]):
+        return None
     try:
-        w, sums, rank, _ = solve(a, None, cnp.PyArray_GETCONTIGUOUS(b), None, AUTO, None,
+        w, sums, rank, _ = solve(a, None, cnp.PyArray_GETCONTIGUOUS(b), weights, AUTO, None,
                                  DBL_EPSILON, ridge, want_squares)
     except NonFiniteError:
         return None
@@ -179,6 +181,21 @@ def solve_plain(x, y, double ridge, bint want_squares):
 cdef inline bint is_small_float64(x):
     return (cnp.PyArray_CheckExact(x) and cnp.PyArray_TYPE(x) == cnp.NPY_FLOAT64
             and cnp.PyArray_ISBEHAVED_RO(x) and 0 < cnp.PyArray_SIZE(x) < 16384)
+
+
+cdef bint are_ordinary(weights, index rows):
+    """Whether there is a weight for each row, and none is negative or extreme."""
+    if not (is_small_float64(weights) and cnp.PyArray_IS_C_CONTIGUOUS(weights)):
+        return False
+    cdef ndarray given = weights
+    cdef const double* w = <double*>given.data
+    cdef index i
+    if given.ndim != 1 or given.shape[0] != rows:
+        return False
+    for i in range(rows):
+        if not (w[i] == 0 or 1e-9 < w[i] < 1e9):
+            return False
+    return True
 
 
 cdef inline flat(ndarray a):
