@@ -6,7 +6,7 @@ the rows has its own totals, which are merged in order, so the bits do not depen
 
 from libc.limits cimport INT_MAX
 from libc.stdlib cimport llabs
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from pinvkit._core.base.arena cimport doubles, empty, take
 from pinvkit._core.base.cpu cimport simd
@@ -15,9 +15,6 @@ from pinvkit._core.base.source cimport FLOAT64, SPARSE, load_rows, view_rows
 from pinvkit._core.base.threads cimport interrupted, parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport PAD, by_columns, by_rows, round_up
-
-cdef extern from * nogil:
-    index shared_add "__sync_add_and_fetch"(index* p, index value)
 
 cdef enum:
     SPARSE_ONE_IN = 4  # packed rows win while at most one entry in this many is non-zero
@@ -48,6 +45,10 @@ cdef inline index packed_bytes(index rows, index count) noexcept nogil:
     return round_up((rows + 1) * sizeof(index) + count * ENTRY_BYTES, 64)
 
 
+cdef inline index slot_bytes(Source* source) noexcept nogil:
+    return packed_bytes(block_height(source), source.slot + source.cols)
+
+
 cdef inline Packed packed_in(void* memory, index rows, index count) noexcept nogil:
     cdef index* start = <index*>memory
     cdef double* value = <double*>(start + rows + 1)
@@ -57,6 +58,7 @@ cdef inline Packed packed_in(void* memory, index rows, index count) noexcept nog
 cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
     """Decide from a few rows whether packing is worth trying, and make room for the result."""
     cdef index i, j, count = 0, n = source.cols, samples = min(source.rows, SAMPLE_ROWS)
+    cdef index height = block_height(source), room
     cdef Mat turned
     if source.sampled:
         return 0
@@ -78,13 +80,12 @@ cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
             count += row[j] != 0
     source.packs = count * SPARSE_ONE_IN <= samples * n
     if source.packs:
-        # A fifth of a large input at most, so that a solver stays within a quarter.
-        source.store_size = min(
-            packed_bytes(source.rows, source.rows * (count + count // 4 + samples) // samples),
-            max(8 * source.rows * n // 5, 1 << 20),
-            MOST_STORED,
-        )
-        source.store = <char*>take(arena, source.store_size)
+        # Each block has a slot: a fifth of its size at most, so that a solver stays in a quarter.
+        room = min(max(8 * source.rows * n // 5, 1 << 20), MOST_STORED) // count_blocks(source)
+        source.slot = min(height * (count + count // 4 + samples) // samples,
+                          height * n // SPARSE_ONE_IN, (room - 8 * height) // ENTRY_BYTES - n)
+        if source.slot > 0:
+            source.store = <char*>take(arena, count_blocks(source) * slot_bytes(source))
         source.cache = <Packed*>take(arena, count_blocks(source) * sizeof(Packed))
         forget_packed_rows(source)
     return 0
@@ -93,19 +94,20 @@ cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
 cdef void forget_packed_rows(Source* source) noexcept nogil:
     if source.cache:
         memset(source.cache, 0, count_blocks(source) * sizeof(Packed))
-        source.stored = 0
 
 
-cdef void remember(Source* source, index number, Packed rows) noexcept nogil:
-    cdef index count = rows.start[rows.rows], size = packed_bytes(rows.rows, count)
-    cdef index end = shared_add(&source.stored, size)
-    if end > source.store_size:
-        return
-    cdef Packed kept = packed_in(source.store + end - size, rows.rows, count)
-    memcpy(kept.start, rows.start, (rows.rows + 1) * sizeof(index))
-    memcpy(kept.value, rows.value, count * sizeof(double))
-    memcpy(kept.column, rows.column, count * sizeof(int))
-    source.cache[number] = kept
+cdef bint pack_block(Source* source, index number, void* scratch, Block* block) noexcept nogil:
+    """Pack into the block's slot, where it stays for later passes, or failing that into scratch."""
+    cdef index n = source.cols, limit = block.rows * n // SPARSE_ONE_IN
+    cdef index slot = min(source.slot, limit)
+    if slot > 0 and source.cache[number].rows == 0:
+        source.cache[number].rows = block.rows  # tried
+        block.packed = packed_in(source.store + number * slot_bytes(source), block.rows, slot + n)
+        if simd.pack(block.dense, block.packed, slot):
+            source.cache[number] = block.packed
+            return True
+    block.packed = packed_in(scratch, block.rows, limit + n)
+    return simd.pack(block.dense, block.packed, limit)
 
 
 cdef void fetch_sparse(Source* source, Block* block, double* scratch) noexcept nogil:
@@ -144,12 +146,8 @@ cdef void fetch(Run* run, index number, double* scratch, Block* block) noexcept 
         else:
             block.dense = by_rows(scratch, block.rows, n)
         load_rows(source, block.first, block.dense)
-    cdef index limit = block.rows * n // SPARSE_ONE_IN
     if source.packs:
-        block.packed = packed_in(scratch + run.dense_size, block.rows, limit + n)
-        block.is_packed = simd.pack(block.dense, block.packed, limit)
-        if block.is_packed:
-            remember(source, number, block.packed)
+        block.is_packed = pack_block(source, number, scratch + run.dense_size, block)
 
 
 cdef void run_part(void* context, index part, int seat) noexcept nogil:
@@ -180,6 +178,15 @@ cdef void add_totals(index size, double* hi, double* lo, const double* more_hi,
         hi[i], lo[i] = total.hi, total.lo
 
 
+cdef bint is_all_packed(Source* source) noexcept nogil:
+    """Whether no block will be read in dense form."""
+    cdef index number
+    for number in range(count_blocks(source) if source.cache else 0):
+        if source.cache[number].start == NULL:
+            return False
+    return source.packs
+
+
 cdef index dense_room(Source* source, index height) noexcept nogil:
     """The doubles that fetch needs for one block, before it is packed."""
     cdef index number, end, most = 0
@@ -190,7 +197,7 @@ cdef index dense_room(Source* source, index height) noexcept nogil:
             end = min((number + 1) * height, source.rows)
             most = max(most, start[end] - start[number * height])
         return most
-    if view_block(source, 0, 0, &view):
+    if is_all_packed(source) or view_block(source, 0, 0, &view):
         return 0
     return height * source.cols
 
@@ -218,10 +225,10 @@ cdef int run_pass(Arena* arena, Source* source, Pass* task) except -1 nogil:
         run.parts = min(run.blocks, 4 * threads)
     run.dense_size = round_up(dense_room(source, run.height), PAD)
     run.packed_size = 0
-    if source.cache:
+    if source.cache and not is_all_packed(source):
         run.packed_size = packed_bytes(run.height, run.height * n // SPARSE_ONE_IN + n) // 8
     run.seat_size = run.dense_size + run.packed_size + round_up(task.scratch, PAD)
-    if not (source.kind == SPARSE and source.packs):
+    if not is_all_packed(source):
         run.seat_size += round_up(task.dense_scratch, PAD)
     run.seats = doubles(arena, threads * run.seat_size)
     run.totals = doubles(arena, 2 * run.parts * run.size)

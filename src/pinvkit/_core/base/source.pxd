@@ -31,7 +31,7 @@ cdef struct Source:
     bint sampled, packs
     Packed* cache
     char* store
-    index stored, store_size
+    index slot  # the entries that each block may keep in the store
 
 cdef Source source_of(Mat a) noexcept nogil
 cdef bint view_rows(Source* source, index first, index count, Mat* out) noexcept nogil

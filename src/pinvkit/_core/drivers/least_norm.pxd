@@ -5,6 +5,7 @@ from pinvkit._core.drivers.dependencies cimport Basis
 cdef struct LeastNorm:
     Basis given
     bint exchanged  # whether B differs from the given one
+    bint long_dependencies  # whether the singular values of K are large
     index* order  # B, then F
     const double* unit
     Mat k  # X_F = X_B K in the user's units, with no large entry

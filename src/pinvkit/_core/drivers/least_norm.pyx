@@ -16,7 +16,9 @@ from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.double_double cimport (
     Long, entry, negative, plus, reciprocal, set_entry, times,
 )
-from pinvkit._core.base.matrix cimport add, copy, gather_columns, scale_all, set_identity
+from pinvkit._core.base.matrix cimport (
+    add, copy, gather_columns, scale_all, set_identity, sum_of_squares,
+)
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, get, put, rows_of
 from pinvkit._core.drivers.dependencies cimport denoise, embed
@@ -89,6 +91,7 @@ cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit,
             ratio = unit[out.order[i]] / unit[out.order[r + j]]
             set_entry(k, i, j, Long(ratio * get(basis.k, i, j), ratio * get(basis.k_low, i, j)))
     bound_coefficients(k, out, basis.noise)
+    out.long_dependencies = sum_of_squares(out.k) > 36 * small
 
     # [I; K] = [Q1; Q2] R gives Q1 Q2' = inv(I + K'K) K', and [I; K'] gives its transpose.
     cdef Mat stacked, q
@@ -106,7 +109,7 @@ cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit,
 
 
 cdef int correct(Arena* arena, LeastNorm* least, Mat x_b, Mat x_f) except -1 nogil:
-    """One step of refinement on K' x_B = x_F, which long dependencies need for twelve digits."""
+    """One step of refinement on K' x_B = x_F, whose rounding grows with the norm of K."""
     cdef Mat step, image
     empty(arena, &step, x_f.rows, x_f.cols)
     empty(arena, &image, x_b.rows, x_b.cols)
@@ -134,7 +137,7 @@ cdef int project(Arena* arena, LeastNorm* least, Mat x, bint refined) except -1 
     gemm(1, least.k, x_f, 1, x_b)  # u = x_B + K x_F
     gemm(1, least.share, x_b, 0, x_f)
     gemm(-1, least.k, x_f, 1, x_b)
-    if refined:
+    if refined or least.long_dependencies:
         correct(arena, least, x_b, x_f)
     for j in range(x.cols):
         for i in range(n):

@@ -47,19 +47,26 @@ cdef inline bint pack(Mat x, Packed out, index limit) noexcept nogil:
 cdef inline void packed_gram(Packed x, const double* weights, Mat y, Mat gram,
                              Mat moments) noexcept nogil:
     """Add X' W X to the lower triangle of `gram`, and X' W Y to `moments`, both by columns."""
-    cdef index i, a, b, end
-    cdef double term
+    cdef index i, j, a, b, end
+    cdef double weight, term, second, value
     cdef double* column
+    cdef double* next_column
     for i in range(x.rows):
         end = x.start[i + 1]
-        for a in range(x.start[i], end):
-            term = x.value[a] * weights[i] if weights else x.value[a]
-            column = at(gram, 0, x.column[a])
-            for b in range(a, end):
-                column[x.column[b]] += term * x.value[b]
+        weight = weights[i] if weights else 1
+        a = x.start[i]
+        while a < end:  # two columns of the Gram matrix at a time, to halve the loads
+            term, column = x.value[a] * weight, at(gram, 0, x.column[a])
+            column[x.column[a]] += term * x.value[a]
+            if a + 1 < end:
+                second, next_column = x.value[a + 1] * weight, at(gram, 0, x.column[a + 1])
+                for b in range(a + 1, end):
+                    j, value = x.column[b], x.value[b]
+                    column[j] += term * value
+                    next_column[j] += second * value
+            a += 2
         for b in range(y.cols):
-            term = get(y, i, b) * weights[i] if weights else get(y, i, b)
-            column = at(moments, 0, b)
+            term, column = get(y, i, b) * weight, at(moments, 0, b)
             for a in range(x.start[i], end):
                 column[x.column[a]] += term * x.value[a]
 

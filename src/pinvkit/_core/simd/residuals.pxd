@@ -12,10 +12,10 @@ cdef struct Sum:
 
 
 cdef inline Sum two_sum(vec a, vec b) noexcept nogil:
-    """a + b without error."""
-    cdef vec hi = a + b
+    """a + b without error. Three of the six additions go to the multipliers, which are idle."""
+    cdef vec hi = a + b, minus = splat(-1)
     cdef vec b_taken = hi - a
-    return Sum(hi, (a - (hi - b_taken)) + (b - b_taken))
+    return Sum(hi, mul_add(minus, mul_add(minus, b_taken, hi), a) + mul_add(minus, b_taken, b))
 
 
 cdef inline Sum times(vec x, Sum v) noexcept nogil:
