@@ -80,10 +80,12 @@ cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
             count += row[j] != 0
     source.packs = count * SPARSE_ONE_IN <= samples * n
     if source.packs:
-        # Each block has a slot: a fifth of its size at most, so that a solver stays in a quarter.
-        room = min(max(8 * source.rows * n // 5, 1 << 20), MOST_STORED) // count_blocks(source)
+        # Each block has a slot: 7/32 of its size at most, so that a solver stays in a quarter.
+        room = min(max(source.rows * n * 7 // 4, 1 << 20), MOST_STORED) // count_blocks(source)
         source.slot = min(height * (count + count // 4 + samples) // samples,
                           height * n // SPARSE_ONE_IN, (room - 8 * height) // ENTRY_BYTES - n)
+        if 4 * source.slot * samples < 3 * height * count:  # few blocks would fit
+            source.slot = 0
         if source.slot > 0:
             source.store = <char*>take(arena, count_blocks(source) * slot_bytes(source))
         source.cache = <Packed*>take(arena, count_blocks(source) * sizeof(Packed))

@@ -131,8 +131,8 @@ cdef int by_cholesky(Arena* arena, Reduced* p, Mat out) except -1 nogil:
 cdef int try_gram(Arena* arena, Reduced* p, Mat out) except -1 nogil:
     """The Gram route, where it is safe and the faster. Return whether it was taken."""
     choose_packing(arena, p.source)
-    if not p.source.packs and 2 * p.source.rows < 3 * p.source.cols:
-        return False  # near square, QR costs little more, and one pass would seldom do
+    if not p.source.packs and p.source.cols > 12 and 2 * p.source.rows < 3 * p.source.cols:
+        return False  # near square, one pass would seldom do; but tiny.pyx leaves singular ones
     cdef Inverse sample
     if preview(arena, p, &sample) and sample.gain > (
         TWO_PASSES if sample.basis.nullity else 4 * ONE_PASS * sample.largest

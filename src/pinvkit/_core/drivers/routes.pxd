@@ -25,6 +25,7 @@ cdef int confirm_gram(Arena* arena, Reduced* p, bint exact) except -1 nogil
 cdef int refuse_cholesky() except -1 with gil
 cdef int reduce_rows(Arena* arena, Reduced* p, Method method, Mat store) except -1 nogil
 cdef int by_orthogonal(Arena* arena, Reduced* p, Method method, Mat store) except -1 nogil
+cdef bint can_be_exact(Reduced* p) noexcept nogil
 cdef int take_least_norm(Arena* arena, Reduced* p) except -1 nogil
 cdef int in_user_units(Arena* arena, Reduced* p, Mat w, Mat* out) except -1 nogil
 cdef int singular_values(Arena* arena, Reduced* p, Method method, double* out) except -1 nogil

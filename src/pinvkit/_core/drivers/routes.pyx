@@ -153,13 +153,18 @@ cdef int by_orthogonal(Arena* arena, Reduced* p, Method method, Mat store) excep
     return stop_if_interrupted()
 
 
+cdef bint can_be_exact(Reduced* p) noexcept nogil:
+    """Past this gain, well beyond what is promised, refining the dependencies is wasted work."""
+    return p.inverse.gain < 1e11
+
+
 cdef int take_least_norm(Arena* arena, Reduced* p) except -1 nogil:
     """Turn the generalised inverse into the Moore-Penrose one."""
     cdef Basis* given = &p.inverse.basis
     cdef Basis basis = given[0]
     if basis.nullity and not (basis.exact or p.rule.as_given):
         favour_long_columns(arena, &basis, p.scaling.unit)
-        if magnification(&basis, p.scaling.unit) > UNRESOLVED and p.rate < 0.1:
+        if can_be_exact(p) and magnification(&basis, p.scaling.unit) > UNRESOLVED:
             refine_dependencies(arena, p.source, &p.scaling, given, p.rate, INFINITY, True)
             basis = given[0]
     prepare_least_norm(arena, &basis, p.scaling.unit, &p.least)

@@ -10,13 +10,14 @@ from pinvkit._core.base.powers cimport exponent_of
 from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, cols_of, get, index, nothing, put, rows_of, upper
-from pinvkit._core.drivers.dependencies cimport Basis, embed
+from pinvkit._core.drivers.dependencies cimport Basis, embed, favour_long_columns
 from pinvkit._core.drivers.least_norm cimport project, shorten
 from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
 from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for
 from pinvkit._core.drivers.refine cimport add_step, correction, penalise, refine_dependencies
 from pinvkit._core.drivers.routes cimport (
-    by_orthogonal, confirm_gram, factor_gram, preview, refuse_cholesky, take_least_norm,
+    by_orthogonal, can_be_exact, confirm_gram, factor_gram, preview, refuse_cholesky,
+    take_least_norm,
 )
 from pinvkit._core.factor.householder cimport Qr, householder_qr
 from pinvkit._core.factor.triangular cimport solve_right
@@ -34,6 +35,8 @@ cdef int analyse(Arena* arena, Reduced* p, Method method, double most_gain) exce
     cdef Mat targets = source.targets
     cdef bint done = False
     cdef Inverse sample
+    cdef Basis* basis = &p.inverse.basis
+    cdef double rate
     p.moments.gram = nothing()
     if source.rows >= source.cols and not (preview(arena, p, &sample) and sample.gain > most_gain):
         factor_gram(arena, p)
@@ -47,8 +50,11 @@ cdef int analyse(Arena* arena, Reduced* p, Method method, double most_gain) exce
             refuse_cholesky()
         by_orthogonal(arena, p, method, nothing())
     source.targets = targets
-    if not done and p.rate < 0.1:
-        refine_dependencies(arena, source, &p.scaling, &p.inverse.basis, p.rate, INFINITY, True)
+    if not done and can_be_exact(p):
+        if source.rows < source.cols:  # which spares most exchanges, as they are dear here
+            favour_long_columns(arena, basis, p.scaling.unit)
+        rate = max(p.rate, 32 * DBL_EPSILON * norm(basis.w)) if basis.nullity else p.rate
+        refine_dependencies(arena, source, &p.scaling, basis, rate, INFINITY, True)
     return take_least_norm(arena, p)
 
 

@@ -35,7 +35,9 @@ from pinvkit._core.base.errors import NonFiniteError
 
 cnp.import_array()
 
-cdef double FACTOR_GAIN = 1e3  # up to this, W from the Gram matrix is itself good to ten digits
+# W from the Gram matrix has ten digits up to this gain, and four up to GRAM_GAIN. That is plenty for
+# standard errors, so only a problem small enough for QR to be cheap is held to ten.
+cdef double FACTOR_GAIN = 1e3
 
 cdef struct Stack:
     Source first, sparse_transposed
@@ -259,13 +261,14 @@ def describe(x, ndarray y, ndarray weights, double epsilon, double ridge, bint f
     cdef ndarray result = new_array(n, k), sums = new_array(1, k)
     cdef Solution out = Solution(by_rows(<double*>result.data, n, k), <double*>sums.data)
     cdef Reduced* reduced = &p.reduced
+    cdef double gain = FACTOR_GAIN if want_factors and work_of(&stack.first) < 1e8 else GRAM_GAIN
     cdef Job job = Job(work_of(&stack.first))
     with job:
         with nogil:
             start(&job.arena, &stack, 0, &p)
             reduced.rule.ridge, reduced.rule.free_first = ridge, free_first
             reduced.rule.zero_noise = zero_noise
-            analyse(&job.arena, reduced, AUTO, FACTOR_GAIN if want_factors else GRAM_GAIN)
+            analyse(&job.arena, reduced, AUTO, gain)
             if k:
                 solve_exactly(&job.arena, reduced, out)
             null_vectors(&job.arena, reduced, &null)
