@@ -8,18 +8,18 @@ from pinvkit._core.base.blocks cimport choose_packing
 from pinvkit._core.base.matrix cimport clear, scale_columns
 from pinvkit._core.base.source cimport Source, source_of
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, cols_of, index, lower, upper
+from pinvkit._core.base.view cimport UPPER, T, cols_of, index, lower, upper
 from pinvkit._core.drivers.dependencies cimport core_of
 from pinvkit._core.drivers.passes cimport Moments, moments_pass, multiply_pass
 from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for, reveal
 from pinvkit._core.drivers.routes cimport (
-    by_orthogonal, confirm_gram, factor_gram, in_user_units, preview, refuse_cholesky,
-    take_least_norm,
+    by_orthogonal, confirm_gram, factor_gram, in_user_units, is_near_square, preview,
+    refuse_cholesky, take_least_norm,
 )
 from pinvkit._core.drivers.scaling cimport Rule
 from pinvkit._core.factor.cholesky cimport cholesky
 from pinvkit._core.factor.triangular cimport invert_upper
-from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, GOLUB_REINSCH, expand
+from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, expand
 
 # One Gram pass errs by about gain / largest, in units of condition x epsilon.
 cdef double ONE_PASS = 12
@@ -131,8 +131,8 @@ cdef int by_cholesky(Arena* arena, Reduced* p, Mat out) except -1 nogil:
 cdef int try_gram(Arena* arena, Reduced* p, Mat out) except -1 nogil:
     """The Gram route, where it is safe and the faster. Return whether it was taken."""
     choose_packing(arena, p.source)
-    if not p.source.packs and p.source.cols > 12 and 2 * p.source.rows < 3 * p.source.cols:
-        return False  # near square, one pass would seldom do; but tiny.pyx leaves singular ones
+    if not p.source.packs and p.source.cols > 12 and is_near_square(p.source):
+        return False  # one pass would seldom do; but tiny.pyx leaves singular ones
     cdef Inverse sample
     if preview(arena, p, &sample) and sample.gain > (
         TWO_PASSES if sample.basis.nullity else 4 * ONE_PASS * sample.largest
@@ -162,7 +162,7 @@ cdef int pseudo_inverse(Arena* arena, Reduced* p, Method method, Mat out) except
     by_orthogonal(arena, p, method, out)
     if p.inverse.basis.rank == 0:
         clear(out)
-    elif method == GOLUB_REINSCH:
+    elif p.core.shape != UPPER:  # the core is the matrix itself, so Q = I
         take_least_norm(arena, p)
         in_user_units(arena, p, p.inverse.w, &left)
         gemm(1, p.inverse.u, T(left), 0, out)

@@ -5,7 +5,7 @@ cannot tell a singular value of 1e-8 from zero, so what it drops is checked agai
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, ldexp, sqrt
+from libc.math cimport INFINITY, fabs, ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
 from pinvkit._core.base.blocks cimport choose_packing
@@ -24,7 +24,7 @@ from pinvkit._core.drivers.refine cimport magnification, refine_dependencies
 from pinvkit._core.drivers.scaling cimport choose_scaling, rescale
 from pinvkit._core.factor.cholesky cimport pivoted_cholesky
 from pinvkit._core.factor.svd cimport Svd
-from pinvkit._core.factor.tsqr cimport GOLUB_REINSCH, reduce
+from pinvkit._core.factor.tsqr cimport AUTO, GOLUB_REINSCH, reduce
 
 from pinvkit._core.base.errors import IllConditionedError
 
@@ -118,10 +118,23 @@ cdef int refuse_cholesky() except -1 with gil:
     )
 
 
+cdef bint is_near_square(Source* source) noexcept nogil:
+    return 2 * source.rows < 3 * source.cols
+
+
+cdef bint shows_dependency(Mat r, const double* lengths) noexcept nogil:
+    cdef index j
+    for j in range(r.rows):
+        if fabs(get(r, j, j)) <= 1e-13 * lengths[j]:
+            return True
+    return False
+
+
 cdef int reduce_rows(Arena* arena, Reduced* p, Method method, Mat store) except -1 nogil:
     """Set the core, not yet scaled, and choose the scaling.
 
-    The core is R, except for wide input and Golub-Reinsch, where it is the matrix itself.
+    The core is R, except for wide input and Golub-Reinsch, where it is the matrix itself. So it is
+    for "auto" on a singular, nearly square matrix, where pivoting R would only add a second Q.
     """
     cdef Source* source = p.source
     cdef index n = source.cols, width = n + source.targets.cols
@@ -137,7 +150,12 @@ cdef int reduce_rows(Arena* arena, Reduced* p, Method method, Mat store) except 
         else:
             reduce(arena, &p.tree, source, method, store, &r)
         column_norms(r, lengths)
-        if not rescale(arena, source, &p.rule, lengths):  # true once at most
+        if rescale(arena, source, &p.rule, lengths):  # true once at most
+            continue
+        if whole or not (method == AUTO and store.p and is_near_square(source)):
+            break
+        whole = shows_dependency(r, lengths)
+        if not whole:
             break
     p.core = cols_of(r, 0, n) if whole else upper(cols_of(r, 0, n))
     p.targets = cols_of(r, n, width - n)

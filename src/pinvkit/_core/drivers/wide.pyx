@@ -11,10 +11,12 @@ from libc.math cimport INFINITY, ldexp, sqrt
 from pinvkit._core.base.arena cimport doubles, empty
 from pinvkit._core.base.matrix cimport copy, gather_columns, largest_entry, norm, scale_all
 from pinvkit._core.base.source cimport source_of
-from pinvkit._core.base.view cimport T, by_rows, cols_of, get, index, nothing
+from pinvkit._core.base.view cimport T, at, by_rows, cols_of, get, index, nothing
 from pinvkit._core.drivers.dependencies cimport Basis, embed, null_length
 from pinvkit._core.drivers.least_norm cimport shorten
-from pinvkit._core.drivers.passes cimport Residuals, maxima_pass, padded_pair, residuals_pass
+from pinvkit._core.drivers.passes cimport (
+    Moments, Residuals, maxima_pass, moments_pass, multiply_pass, padded_pair, residuals_pass,
+)
 from pinvkit._core.drivers.pseudo_inverse cimport pseudo_inverse
 from pinvkit._core.drivers.refine cimport Preconditioner, add_step, correction, penalise
 from pinvkit._core.drivers.routes cimport by_orthogonal, in_user_units, take_least_norm
@@ -25,6 +27,7 @@ from pinvkit._core.factor.tsqr cimport AUTO
 from pinvkit._core.base import memory
 
 cdef double LIKE_UNITS = 256
+cdef double TRUSTED = 1e9  # the unscaled condition up to which a full rank is beyond doubt
 cdef int MOST_STEPS = 30
 cdef double EXACT = 2e-13
 
@@ -79,16 +82,34 @@ cdef int by_basis(Arena* arena, Reduced* p, Method method, Mat out) except -1 no
     return 0
 
 
+cdef int restore_fit(Arena* arena, Source* transposed, Mat p) except -1 nogil:
+    """A Newton step, P (2 I - A P), after which A P = I as closely as if A had been scaled."""
+    cdef Source rows = source_of(p)
+    cdef Moments moments
+    cdef Mat step = by_rows(doubles(arena, p.cols * p.cols), p.cols, p.cols)
+    cdef index j
+    transposed.targets, rows.sampled = p, True
+    moments_pass(arena, transposed, &moments)
+    copy(moments.cross, step)
+    scale_all(step, -1)
+    for j in range(p.cols):
+        at(step, j, j)[0] += 2
+    return multiply_pass(arena, &rows, step, p)
+
+
 cdef int wide_pseudo_inverse(Arena* arena, Reduced* p, Source* transposed, Method method,
                              Mat out) except -1 nogil:
     """Write P to `out`, which is contiguous and stored by rows."""
     cdef Reduced dual = as_given(transposed, p.rule)
     pseudo_inverse(arena, &dual, method, out)
     p.inverse.basis.rank = dual.inverse.basis.rank
-    if p.rule.as_given or (dual.inverse.basis.rank == p.source.rows and condition(&dual) <= 1e3):
+    cdef bint full = dual.inverse.basis.rank == p.source.rows
+    if p.rule.as_given or (full and condition(&dual) <= 1e3):
         return 0
     if spread(arena, p.source) <= LIKE_UNITS:
         return 0
+    if full and condition(&dual) <= TRUSTED and transposed.scale == NULL:
+        return restore_fit(arena, transposed, out)
     return by_basis(arena, p, method, out)
 
 
@@ -102,7 +123,7 @@ cdef int analyse_transpose(Arena* arena, Reduced* p, Source* transposed,
     dual.rule.column_weights = p.source.weights
     analyse(arena, dual, AUTO, GRAM_GAIN)
     p.inverse.basis.rank = basis.rank
-    if not condition(dual) <= 1e9:
+    if not condition(dual) <= TRUSTED:
         return False
     if basis.nullity == 0:
         return True
