@@ -7,6 +7,7 @@ cdef struct Block:
     bint is_packed
     Mat dense
     Packed packed
+    Mat ahead  # the rows that will be packed next, if they are read in place; or nothing
     const double* weights  # or NULL
     double* scratch  # as much as the pass asked for
     double* hi  # this thread's share of the pass's totals, in double-double

@@ -14,7 +14,7 @@ from pinvkit._core.base.double_double cimport Long, plus
 from pinvkit._core.base.source cimport FLOAT64, SPARSE, load_rows, view_rows
 from pinvkit._core.base.threads cimport interrupted, parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.tuning cimport tuning
-from pinvkit._core.base.view cimport PAD, by_columns, by_rows, round_up
+from pinvkit._core.base.view cimport PAD, by_columns, by_rows, nothing, round_up
 
 cdef enum:
     SPARSE_ONE_IN = 4  # packed rows win while at most one entry in this many is non-zero
@@ -131,11 +131,11 @@ cdef inline bint view_block(Source* source, index first, index rows, Mat* out) n
 
 cdef void fetch(Run* run, index number, double* scratch, Block* block) noexcept nogil:
     cdef Source* source = run.source
-    cdef index n = source.cols
+    cdef index n = source.cols, after
     block.first = number * run.height
     block.rows = min(run.height, source.rows - block.first)
     block.weights = source.weights + block.first if source.weights else NULL
-    block.is_packed = source.packs
+    block.is_packed, block.ahead = source.packs, nothing()
     if source.packs and source.kind == SPARSE:
         fetch_sparse(source, block, scratch)
         return
@@ -150,6 +150,9 @@ cdef void fetch(Run* run, index number, double* scratch, Block* block) noexcept 
         load_rows(source, block.first, block.dense)
     if source.packs:
         block.is_packed = pack_block(source, number, scratch + run.dense_size, block)
+        after = block.first + block.rows
+        if not view_block(source, after, min(run.height, source.rows - after), &block.ahead):
+            block.ahead = nothing()
 
 
 cdef void run_part(void* context, index part, int seat) noexcept nogil:

@@ -14,6 +14,7 @@ cdef struct Moments:
     Mat gram  # X' W X, in the lower triangle
     Mat cross  # X' W Y
     Mat swing  # the sum of the magnitudes of the blocks' shares in `cross`
+    double* not_ones  # zero for a column that is known to hold only zeros and ones
     double* squares  # the diagonal of Y' W Y
 
 cdef struct Residuals:

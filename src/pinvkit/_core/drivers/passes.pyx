@@ -28,9 +28,9 @@ cdef inline index gram_step(index n) noexcept nogil:
 
 
 cdef inline Moments moments_in(double* totals, index n, index k) noexcept nogil:
-    cdef Mat whole = Mat(totals, n, n + 2 * k, 1, gram_step(n), FULL)
+    cdef Mat whole = Mat(totals, n, n + 2 * k + 1, 1, gram_step(n), FULL)
     return Moments(cols_of(whole, 0, n), cols_of(whole, n, k), cols_of(whole, n + k, k),
-                   totals + whole.cs * whole.cols)
+                   at(whole, 0, n + 2 * k), totals + whole.cs * whole.cols)
 
 
 cdef void add_squares(Mat e, const double* weights, double* totals) noexcept nogil:
@@ -54,8 +54,10 @@ cdef void visit_moments(void* context, Source* source, Block* b) noexcept nogil:
     load_targets(source, b.first, y)
     if b.is_packed:
         clear(cross)
-        simd.packed_gram(b.packed, b.weights, y, totals.gram, cross)
+        simd.packed_gram(b.packed, b.weights, y, totals.gram, cross, totals.not_ones, b.ahead)
     else:
+        for i in range(n):
+            totals.not_ones[i] = 1
         if b.weights:
             weighted = laid_out_like(b.dense, cross.p + n * k, b.rows, n)
             scale_columns(T(b.dense), b.weights, T(weighted))
@@ -158,7 +160,8 @@ cdef int answer(Arena* arena, Source* source, Question question, Residuals* r,
     """Leave the totals in task.hi and task.lo."""
     cdef index n = source.cols, k = source.targets.cols, rows = block_height(source)
     if question == MOMENTS:
-        task[0] = new_pass(visit_moments, NULL, ADD, gram_step(n) * (n + 2 * k) + k, 8 + n / 2 + k)
+        task[0] = new_pass(visit_moments, NULL, ADD, gram_step(n) * (n + 2 * k + 1) + k,
+                           8 + n / 2 + k)
         task.scratch, task.dense_scratch = (rows + n) * k, rows * n if source.weights else 0
     elif question == MAXIMA:
         task[0] = new_pass(visit_maxima, NULL, MAXIMUM, 2 * (n + k), 16)

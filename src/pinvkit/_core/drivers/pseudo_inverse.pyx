@@ -58,7 +58,8 @@ cdef int in_one_pass(Arena* arena, Reduced* p, Mat out) except -1 nogil:
     on_rows_as_read(arena, p, &left)  # before the least-norm step, whose weights cancel in X W
     left_factor(arena, p, &right)
     product_by_rows(arena, left, right, &inverse)
-    return multiply_pass(arena, p.source, inverse, out)
+    cdef index wanted = out.cols // 2 if p.half_wanted else out.cols
+    return multiply_pass(arena, p.source, cols_of(inverse, 0, wanted), cols_of(out, 0, wanted))
 
 
 cdef int apply_callers_rule(Arena* arena, Reduced* p, Rule rule, Mat r2) except -1 nogil:

@@ -11,8 +11,10 @@ from pinvkit._core.factor.tsqr cimport Method, Tree
 cdef struct Reduced:
     Source* source
     Rule rule
+    bint half_wanted  # of the columns of P', as the real form of a complex matrix repeats them
     Scaling scaling
     Moments moments  # the Gram route
+    bint only_noise_left  # its Cholesky factorisation ran until the pivots were rounding noise
     Tree tree  # the QR routes
     Mat core, targets  # the other routes: the scaled matrix is Q core, and targets is Q'Y
     Inverse inverse

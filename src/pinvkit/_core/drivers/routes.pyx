@@ -5,7 +5,7 @@ cannot tell a singular value of 1e-8 from zero, so what it drops is checked agai
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, ldexp, sqrt
+from libc.math cimport INFINITY, fabs, ldexp, rint, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
 from pinvkit._core.base.blocks cimport choose_packing
@@ -13,7 +13,7 @@ from pinvkit._core.base.matrix cimport column_norms, scale_columns, sum_of_squar
 from pinvkit._core.base.powers cimport power_of_two
 from pinvkit._core.base.source cimport REMOTE, SPARSE, load_weighted
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, at, block, by_rows, cols_of, get, index, nothing, upper
+from pinvkit._core.base.view cimport T, at, block, by_rows, cols_of, get, index, nothing, put, upper
 from pinvkit._core.drivers.dependencies cimport (
     Basis, embed, express_rest, favour_long_columns, invert_basis,
 )
@@ -65,11 +65,13 @@ cdef int factor_gram(Arena* arena, Reduced* p) except -1 nogil:
     for j in range(rank):
         order[j], order[swaps[j]] = order[swaps[j]], order[j]
     cdef Mat r = T(p.moments.gram)
+    p.only_noise_left = True
     cdef Inverse* inverse = &p.inverse
     invert_basis(arena, block(r, 0, 0, rank, rank), order, &inverse.basis)
     for j in range(rank):
         if not sum_of_squares(block(inverse.basis.w, 0, j, j + 1, 1)) < LONGEST_INVERSE**2:
             inverse.basis.rank = rank = j
+            p.only_noise_left = False
             inverse.basis.r = upper(block(r, 0, 0, j, j))
             inverse.basis.w = upper(block(inverse.basis.w, 0, 0, j, j))
             break
@@ -101,11 +103,47 @@ cdef int preview(Arena* arena, Reduced* p, Inverse* out) except -1 nogil:
     return True
 
 
+cdef bint prove_by_counting(Reduced* p) noexcept nogil:
+    """Round K, if every dependency has whole coefficients on columns of zeros and ones.
+
+    X z then holds whole numbers. So if the Gram matrix puts |X z| below 1, with all its rounding
+    allowed for, X z is exactly zero and the rows need not be read to confirm it.
+    """
+    cdef Basis* basis = &p.inverse.basis
+    cdef const double* factor = p.scaling.factor  # 1 / factor bounds a column's length
+    cdef const index* order = basis.order
+    cdef index r = basis.rank, i, j, own
+    cdef double whole, moved, size, blur = (p.source.cols + 64) * DBL_EPSILON
+    if not p.only_noise_left or p.source.weights or p.source.scale or p.rule.column_weights:
+        return False
+    for j in range(basis.nullity):
+        own = order[r + j]
+        if p.moments.not_ones[own]:
+            return False
+        moved, size = sqrt(LEAST_PIVOT), 1
+        for i in range(r):
+            whole = rint(get(basis.k, i, j) * factor[order[i]] / factor[own])
+            if whole != 0 and p.moments.not_ones[order[i]]:
+                return False
+            moved += fabs(get(basis.k, i, j) - whole * factor[own] / factor[order[i]])
+            size += fabs(get(basis.k, i, j))
+        if not moved + size * sqrt(blur) < 0.5 * factor[own]:
+            return False
+    for j in range(basis.nullity):
+        own, basis.noise[j] = order[r + j], 0
+        for i in range(r):
+            whole = rint(get(basis.k, i, j) * factor[order[i]] / factor[own])
+            put(basis.k, i, j, whole * factor[own] / factor[order[i]])
+    basis.exact = True
+    return True
+
+
 cdef int confirm_gram(Arena* arena, Reduced* p, bint exact) except -1 nogil:
     """Return whether the rows bear out every dependency that the Gram matrix showed."""
     cdef double allowed = cut_for(p.source, &p.rule, &p.scaling, p.inverse.largest).noise
-    if not refine_dependencies(arena, p.source, &p.scaling, &p.inverse.basis, p.rate, allowed,
-                               exact):
+    if not prove_by_counting(p) and not refine_dependencies(
+        arena, p.source, &p.scaling, &p.inverse.basis, p.rate, allowed, exact
+    ):
         return False
     embed(arena, &p.inverse.basis, p.inverse.basis.w, &p.inverse.w)
     return True

@@ -55,7 +55,7 @@ cdef inline double condition(Reduced* p) noexcept nogil:
 
 cdef inline Reduced as_given(Source* source, Rule rule) noexcept nogil:
     cdef Reduced p
-    p.source, p.rule = source, rule
+    p.source, p.rule, p.half_wanted = source, rule, False
     p.rule.as_given, p.rule.zero_noise = True, False
     return p
 

@@ -77,6 +77,7 @@ cdef int start(Arena* arena, Stack* stack, index number, Problem* p) except -1 n
             stack.sparse_transposed if p.source.kind == SPARSE else transpose_of(&p.source)
         )
     p.reduced.source, p.reduced.rule = &p.source, rule_for(stack, number)
+    p.reduced.half_wanted = p.source.imaginary != 0
     return stop_if_interrupted()
 
 

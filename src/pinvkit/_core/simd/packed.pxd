@@ -2,7 +2,7 @@
 
 from pinvkit._core.base.view cimport Mat, Packed, at, get, index
 from pinvkit._core.simd.vec cimport (
-    LANES, load, lowest_bit, mul_add, nonzero_bits, prefetch, splat, store, vec,
+    LANES, load, lowest_bit, mul_add, nonzero_bits, prefetch, prefetch_far, splat, store, vec,
 )
 
 cdef enum:
@@ -44,9 +44,12 @@ cdef inline bint pack(Mat x, Packed out, index limit) noexcept nogil:
     return True
 
 
-cdef inline void packed_gram(Packed x, const double* weights, Mat y, Mat gram,
-                             Mat moments) noexcept nogil:
-    """Add X' W X to the lower triangle of `gram`, and X' W Y to `moments`, both by columns."""
+cdef inline void packed_gram(Packed x, const double* weights, Mat y, Mat gram, Mat cross,
+                             double* not_ones, Mat ahead) noexcept nogil:
+    """Add X' W X to the lower triangle of `gram`, and X' W Y to `cross`, both by columns.
+
+    Mark the columns with an entry other than 1, and meanwhile fetch the dense rows `ahead`.
+    """
     cdef index i, j, a, b, end
     cdef double weight, term, second, value
     cdef double* column
@@ -54,6 +57,11 @@ cdef inline void packed_gram(Packed x, const double* weights, Mat y, Mat gram,
     for i in range(x.rows):
         end = x.start[i + 1]
         weight = weights[i] if weights else 1
+        for j in range(0, ahead.cols if i < ahead.rows else 0, 8):
+            prefetch_far(ahead.p + i * ahead.rs + j)
+        for a in range(x.start[i], end):
+            if x.value[a] != 1:
+                not_ones[x.column[a]] = 1
         a = x.start[i]
         while a < end:  # two columns of the Gram matrix at a time, to halve the loads
             term, column = x.value[a] * weight, at(gram, 0, x.column[a])
@@ -66,7 +74,7 @@ cdef inline void packed_gram(Packed x, const double* weights, Mat y, Mat gram,
                     next_column[j] += second * value
             a += 2
         for b in range(y.cols):
-            term, column = get(y, i, b) * weight, at(moments, 0, b)
+            term, column = get(y, i, b) * weight, at(cross, 0, b)
             for a in range(x.start[i], end):
                 column[x.column[a]] += term * x.value[a]
 

@@ -6,7 +6,7 @@
 from pinvkit._core.base.view cimport FULL, LOWER, UPPER, at, get, index
 from pinvkit._core.simd.table cimport Product, Tile, nonzero_terms
 from pinvkit._core.simd.vec cimport (
-    LANES, above, lane_sum, load, mul_add, prefetch, splat, store, vec,
+    LANES, above, lane_sum, load, mul_add, prefetch, prefetch_far, splat, store, vec,
 )
 
 cdef enum:
@@ -145,13 +145,18 @@ cdef inline void multiply_in_form(Product* p, Form form, Tile part) noexcept nog
     cdef index rows = HIGH * LANES if gram else 192
     cdef index terms = 64 if gram else 512 if form == INNER else 128, first = 0, last
     cdef Tile t
+    cdef const double* ahead
     while True:
         last = min(first + terms, p.a.cols)
+        ahead = at(p.a, 0, last)
         t.top = part.top
         while t.top < part.bottom:
             t.bottom = part.bottom if part.bottom - t.top < rows + LANES else t.top + rows
             t.left = part.left
             while t.left < (min(part.right, t.bottom) if p.c.shape == LOWER else part.right):
+                for _ in range(8 * gram):  # the next terms come from memory in the meantime
+                    prefetch_far(ahead)
+                    ahead += 8
                 if part.right - t.left >= 4:
                     t.right = t.left + 4
                     strip(p, form, t, first, last, 4)

@@ -30,7 +30,7 @@ cdef struct Loops:
     void (*scalar_products)(Product*, Tile) noexcept nogil
     # packed.pxd
     bint (*pack)(Mat, Packed, index) noexcept nogil
-    void (*packed_gram)(Packed, const double*, Mat, Mat, Mat) noexcept nogil
+    void (*packed_gram)(Packed, const double*, Mat, Mat, Mat, double*, Mat) noexcept nogil
     void (*packed_multiply)(Packed, Mat, Mat) noexcept nogil
     # residuals.pxd
     void (*fold)(index, double*, double*) noexcept nogil

@@ -9,6 +9,7 @@ typedef long long vec_bits __attribute__((vector_size(8 * LANES)));
 #define vec_lane(v, i) ((v)[i])
 #define vec_above(x, y, yes, no) \
     ((vec)((((x) > (y)) & (vec_bits)(yes)) | (~((x) > (y)) & (vec_bits)(no))))
+#define vec_prefetch_far(p) __builtin_prefetch(p, 0, 2)
 #define EACH_LANE(value) ({ vec r_; for (int l = 0; l < LANES; l++) r_[l] = (value); r_; })
 #define vec_sqrt(x) EACH_LANE(__builtin_sqrt((x)[l]))
 #define vec_evens(x, y) EACH_LANE(2 * l < LANES ? (x)[2 * l % LANES] : (y)[2 * l % LANES])

@@ -18,6 +18,7 @@ cdef extern from "vec.h" nogil:
     unsigned int nonzero_bits "vec_nonzero"(vec x)
     int lowest_bit "__builtin_ctzll"(unsigned long long bits)
     void prefetch "__builtin_prefetch"(const void* p)
+    void prefetch_far "vec_prefetch_far"(const void* p)  # to the level-2 cache
 
 
 cdef inline double lane_sum(vec v) noexcept nogil:

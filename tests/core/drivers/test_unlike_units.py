@@ -1,0 +1,63 @@
+"""Exact dependencies among timestamps, money and flags, where the least norm is hardest to find."""
+
+import numpy as np
+import pytest
+from support import exact, ratios
+
+import pinvkit
+
+EPSILON = np.finfo(float).eps
+
+
+def design(rng, rows):
+    """Every dependency holds exactly, and no coefficient in one is as small as rounding."""
+    flag = np.arange(rows) % 2
+    start = 1.7e12 + rng.integers(0, 10**9, rows)
+    net, tax = rng.integers(1, 10**10, rows), rng.integers(1, 10**4, rows)
+    columns = [np.ones(rows), flag, start, start + 3.6e6 * flag, 2.0**20 * start]
+    columns += [net, tax, net + 3 * tax, *rng.random((3, rows)), *0.1 * np.eye(4)[:, np.arange(rows) % 4]]
+    return rng.permutation(np.column_stack(columns), axis=1)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("rows", [4, 8, 12, 60])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_solvers_are_exact(rows, seed):
+    rng = np.random.default_rng(seed)
+    x, y = design(rng, rows), rng.standard_normal(rows)
+    assert pinvkit.lstsq(x, y).rank == exact.rank(x)
+    assert exact.digits(pinvkit.lstsq(x, y).x, exact.solution(x, y)) >= 12
+    assert exact.digits(pinvkit.solve_normal(x, y, 2.5), exact.solution(x, y, 2.5)) >= 12
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("method", pinvkit.METHODS)
+@pytest.mark.parametrize("rows", [8, 60])
+@pytest.mark.parametrize("seed", range(4))
+def test_fitted_values_are_as_good_as_the_rounded_exact_inverse_gives(rows, seed, method):
+    rng = np.random.default_rng(seed)
+    x, y = design(rng, rows), rng.standard_normal(rows)
+    if method == "cholesky" and rows < x.shape[1]:
+        with pytest.raises(pinvkit.IllConditionedError):
+            pinvkit.pinv(x, method=method)
+        return
+    truth = exact.solution(x, np.eye(rows))
+    allowed = ratios.FITTED_THRESHOLD * ratios.scaled_condition(x, exact.rank(x)) * ratios.norm(y)
+    allowed += ratios.THRESHOLD * ratios.norm(np.abs(x) @ np.abs(truth) @ np.abs(y))
+    assert ratios.norm(x @ ((pinvkit.pinv(x, method=method) - truth) @ y)) <= allowed * EPSILON
+
+
+@pytest.mark.parametrize("method", ["auto", "householder", "jacobi"])
+def test_a_wide_matrix_with_a_price_fits_as_if_it_were_scaled(rng, method):
+    x = rng.standard_normal((20, 60))
+    x[:, 41] *= 1e8
+    fitted = x @ pinvkit.pinv(x, method=method)
+    assert ratios.error(fitted, np.eye(20), ratios.scaled_condition(x)) <= ratios.THRESHOLD
+
+
+@pytest.mark.parametrize("method", pinvkit.METHODS)
+def test_long_dependencies_in_a_wide_matrix_of_rank_one(rng, method):
+    left, right = rng.standard_normal(4), rng.standard_normal(400) * np.geomspace(1, 1e-4, 400)
+    truth = np.outer(right, left) / (left @ left) / (right @ right)
+    p = pinvkit.pinv(np.outer(left, right), method=method)
+    assert ratios.error(p, truth) <= ratios.THRESHOLD
