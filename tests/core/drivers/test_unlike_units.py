@@ -15,7 +15,13 @@ def design(rng, rows):
     start = 1.7e12 + rng.integers(0, 10**9, rows)
     net, tax = rng.integers(1, 10**10, rows), rng.integers(1, 10**4, rows)
     columns = [np.ones(rows), flag, start, start + 3.6e6 * flag, 2.0**20 * start]
-    columns += [net, tax, net + 3 * tax, *rng.random((3, rows)), *0.1 * np.eye(4)[:, np.arange(rows) % 4]]
+    columns += [
+        net,
+        tax,
+        net + 3 * tax,
+        *rng.random((3, rows)),
+        *0.1 * np.eye(4)[:, np.arange(rows) % 4],
+    ]
     return rng.permutation(np.column_stack(columns), axis=1)
 
 

@@ -44,7 +44,7 @@ cdef void* take(Arena* arena, index size) except NULL nogil:
         return add_chunk(arena, size)
     size = round_up(max(size, 1), LINE)
     if size > arena.room:
-        chunk = size + tuning.chunk_bytes
+        chunk = 4 * size if 4 * size >= LARGE else size + tuning.chunk_bytes
         arena.free = add_chunk(arena, chunk)
         arena.room = chunk
     arena.free += size

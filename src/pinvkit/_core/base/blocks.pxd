@@ -15,6 +15,9 @@ cdef struct Block:
 
 ctypedef void (*Visit)(void* context, Source* source, Block* block) noexcept nogil
 
+# Folds the totals that can have rounded, and returns True; or returns False to have all folded.
+ctypedef bint (*Fold)(Source* source, Block* block) noexcept nogil
+
 cdef enum Merge:
     NO_TOTALS
     ADD
@@ -26,6 +29,7 @@ cdef struct Pass:
     Merge merge
     index size  # of the totals
     double work  # multiply-adds for each stored entry
+    Fold fold  # or NULL
     index scratch, dense_scratch  # doubles for any block, and more for a dense one
     double* hi  # the totals, afterwards
     double* lo
@@ -33,7 +37,7 @@ cdef struct Pass:
 
 cdef inline Pass new_pass(Visit visit, void* context, Merge merge, index size,
                           double work) noexcept nogil:
-    return Pass(visit, context, merge, size, work, 0, 0, NULL, NULL)
+    return Pass(visit, context, merge, size, work, NULL, 0, 0, NULL, NULL)
 
 
 cdef index block_height(Source* source) noexcept nogil

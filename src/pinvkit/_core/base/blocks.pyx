@@ -166,7 +166,8 @@ cdef void run_part(void* context, index part, int seat) noexcept nogil:
     memset(block.hi, 0, 2 * run.size * sizeof(double))
     for number in range(first, run.blocks * (part + 1) // run.parts):
         if number > first and run.task.merge == ADD and (number - first) % run.period == 0:
-            simd.fold(run.size, block.hi, block.lo)
+            if not (run.task.fold and run.task.fold(run.source, &block)):
+                simd.fold(run.size, block.hi, block.lo)
         if interrupted():
             return
         fetch(run, number, scratch, &block)

@@ -5,6 +5,7 @@ from libc.math cimport fabs, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices, release, zeros
 from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.double_double cimport Long, add_to_entry, set_entry
 from pinvkit._core.base.matrix cimport (
     clear, copy, gather_columns, norm, scale_columns, scatter_columns, sum_of_squares,
@@ -12,7 +13,7 @@ from pinvkit._core.base.matrix cimport (
 from pinvkit._core.base.powers cimport exponent_of, power_of_two
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport (
-    T, at, block, by_columns, cols_of, get, lower, put, rows_of, upper,
+    T, at, block, by_columns, cols_of, get, lower, put, round_up, rows_of, upper,
 )
 from pinvkit._core.factor.compact_wy cimport work_size
 from pinvkit._core.factor.householder cimport factor, panel_width
@@ -42,9 +43,10 @@ cdef int express_rest(Arena* arena, Mat r12, double residual, Basis* basis) exce
     """Solve R K = R12. `residual` bounds the part of X_F that lies outside the range of X_B."""
     cdef Mat transposed
     cdef index j
-    empty(arena, &transposed, r12.cols, r12.rows)
-    copy(T(r12), transposed)
+    zeros(arena, &transposed, round_up(r12.cols, simd.lanes), r12.rows)  # in whole vectors
+    copy(T(r12), rows_of(transposed, 0, r12.cols))
     solve_right(transposed, lower(T(basis.r)))
+    transposed = rows_of(transposed, 0, r12.cols)
     basis.k, basis.nullity, basis.noise = T(transposed), r12.cols, doubles(arena, r12.cols)
     zeros(arena, &basis.k_low, r12.rows, r12.cols)
     for j in range(basis.nullity):

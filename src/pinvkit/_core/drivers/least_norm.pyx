@@ -11,7 +11,7 @@ conditioned when K is small, so the longer columns, in the user's units, are fir
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
-from pinvkit._core.base.arena cimport empty, indices
+from pinvkit._core.base.arena cimport doubles, empty, indices
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.double_double cimport (
     Long, entry, negative, plus, reciprocal, set_entry, times,
@@ -98,7 +98,8 @@ cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit,
     cdef Qr qr
     empty(arena, &stacked, r + d, small)
     empty(arena, &q, r + d, small)
-    empty(arena, &out.share, d, r)
+    empty(arena, &out.share, r, d)
+    out.share = T(out.share)
     set_identity(rows_of(stacked, 0, small))
     copy(out.k if d <= r else T(out.k), rows_of(stacked, small, r + d - small))
     householder_qr(arena, stacked, &qr)
@@ -130,6 +131,9 @@ cdef int project(Arena* arena, LeastNorm* least, Mat x, bint refined) except -1 
     if r == 0 or r == n:
         return 0
     empty(arena, &user, n, x.cols)
+    cdef double* inverse = doubles(arena, n)
+    for i in range(n):
+        inverse[i] = 1 / least.unit[order[i]]
     for j in range(x.cols):
         for i in range(n):
             put(user, i, j, get(x, order[i], j) * least.unit[order[i]])
@@ -141,7 +145,7 @@ cdef int project(Arena* arena, LeastNorm* least, Mat x, bint refined) except -1 
         correct(arena, least, x_b, x_f)
     for j in range(x.cols):
         for i in range(n):
-            put(x, order[i], j, get(user, i, j) / least.unit[order[i]])
+            put(x, order[i], j, get(user, i, j) * inverse[i])
     return 0
 
 

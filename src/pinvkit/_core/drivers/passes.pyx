@@ -12,6 +12,7 @@ from pinvkit._core.base.blocks cimport (
     ADD, MAXIMUM, NO_TOTALS, Block, block_height, new_pass, run_pass,
 )
 from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.double_double cimport Long, add_to_entry
 from pinvkit._core.base.matrix cimport clear, copy, scale_columns
 from pinvkit._core.base.source cimport REMOTE, load_targets
 from pinvkit._core.base.view cimport (
@@ -24,7 +25,7 @@ cdef struct Multiplication:
 
 
 cdef inline index gram_step(index n) noexcept nogil:
-    return round_up(n, 4) + (PAD if round_up(n, 4) % 64 == 0 else 0)
+    return round_up(n, PAD) + (PAD if round_up(n, PAD) % 64 == 0 else 0)
 
 
 cdef inline Moments moments_in(double* totals, index n, index k) noexcept nogil:
@@ -70,6 +71,23 @@ cdef void visit_moments(void* context, Source* source, Block* b) noexcept nogil:
             at(totals.cross, i, j)[0] += get(cross, i, j)
             at(totals.swing, i, j)[0] += fabs(get(cross, i, j))
     add_squares(y, b.weights, totals.squares)
+
+
+cdef bint fold_moments(Source* source, Block* b) noexcept nogil:
+    """Counts do not round, so skip the entries between two columns of zeros and ones."""
+    cdef index n = source.cols, k = source.targets.cols, others = 0, i, j
+    cdef Moments high = moments_in(b.hi, n, k), low = moments_in(b.lo, n, k)
+    cdef Pair gram = Pair(high.gram, low.gram)
+    for j in range(n):
+        others += high.not_ones[j] + low.not_ones[j] != 0
+    if source.weights or 8 * others > n:
+        return False
+    for j in range(n):
+        if high.not_ones[j] + low.not_ones[j] != 0:
+            for i in range(n):
+                add_to_entry(gram, max(i, j), min(i, j), Long(0, 0))
+    simd.fold(round_up(gram_step(n) * (2 * k + 1) + k, simd.lanes), high.cross.p, low.cross.p)
+    return True
 
 
 cdef inline void raise_maxima(double* maxima, index count, index j, double entry,
@@ -162,6 +180,7 @@ cdef int answer(Arena* arena, Source* source, Question question, Residuals* r,
     if question == MOMENTS:
         task[0] = new_pass(visit_moments, NULL, ADD, gram_step(n) * (n + 2 * k + 1) + k,
                            8 + n / 2 + k)
+        task.fold = fold_moments
         task.scratch, task.dense_scratch = (rows + n) * k, rows * n if source.weights else 0
     elif question == MAXIMA:
         task[0] = new_pass(visit_maxima, NULL, MAXIMUM, 2 * (n + k), 16)

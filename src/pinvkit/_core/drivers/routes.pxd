@@ -14,7 +14,7 @@ cdef struct Reduced:
     bint half_wanted  # of the columns of P', as the real form of a complex matrix repeats them
     Scaling scaling
     Moments moments  # the Gram route
-    bint only_noise_left  # its Cholesky factorisation ran until the pivots were rounding noise
+    double left_over  # the longest that a dropped column can be, going by the Gram matrix
     Tree tree  # the QR routes
     Mat core, targets  # the other routes: the scaled matrix is Q core, and targets is Q'Y
     Inverse inverse

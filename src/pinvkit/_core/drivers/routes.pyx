@@ -65,13 +65,13 @@ cdef int factor_gram(Arena* arena, Reduced* p) except -1 nogil:
     for j in range(rank):
         order[j], order[swaps[j]] = order[swaps[j]], order[j]
     cdef Mat r = T(p.moments.gram)
-    p.only_noise_left = True
+    p.left_over = sqrt(LEAST_PIVOT)
     cdef Inverse* inverse = &p.inverse
     invert_basis(arena, block(r, 0, 0, rank, rank), order, &inverse.basis)
     for j in range(rank):
         if not sum_of_squares(block(inverse.basis.w, 0, j, j + 1, 1)) < LONGEST_INVERSE**2:
             inverse.basis.rank = rank = j
-            p.only_noise_left = False
+            p.left_over = get(r, j, j)
             inverse.basis.r = upper(block(r, 0, 0, j, j))
             inverse.basis.w = upper(block(inverse.basis.w, 0, 0, j, j))
             break
@@ -114,13 +114,13 @@ cdef bint prove_by_counting(Reduced* p) noexcept nogil:
     cdef const index* order = basis.order
     cdef index r = basis.rank, i, j, own
     cdef double whole, moved, size, blur = (p.source.cols + 64) * DBL_EPSILON
-    if not p.only_noise_left or p.source.weights or p.source.scale or p.rule.column_weights:
+    if p.source.weights or p.source.scale or p.rule.column_weights:
         return False
     for j in range(basis.nullity):
         own = order[r + j]
         if p.moments.not_ones[own]:
             return False
-        moved, size = sqrt(LEAST_PIVOT), 1
+        moved, size = p.left_over, 1
         for i in range(r):
             whole = rint(get(basis.k, i, j) * factor[order[i]] / factor[own])
             if whole != 0 and p.moments.not_ones[order[i]]:

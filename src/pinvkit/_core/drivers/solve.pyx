@@ -5,11 +5,15 @@ from libc.math cimport INFINITY, ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty
 from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.matrix cimport copy, norm, scale_columns, set_identity, sum_of_squares
+from pinvkit._core.base.matrix cimport (
+    column_norms, copy, norm, scale_columns, set_identity, sum_of_squares,
+)
 from pinvkit._core.base.powers cimport exponent_of
 from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, cols_of, get, index, nothing, put, rows_of, upper
+from pinvkit._core.base.view cimport (
+    T, by_columns, cols_of, get, index, nothing, put, rows_of, upper,
+)
 from pinvkit._core.drivers.dependencies cimport Basis, embed, favour_long_columns
 from pinvkit._core.drivers.least_norm cimport project, shorten
 from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
@@ -58,15 +62,19 @@ cdef int analyse(Arena* arena, Reduced* p, Method method, double most_gain) exce
     return take_least_norm(arena, p)
 
 
-cdef double weighted_norm(Mat w, const double* weight) noexcept nogil:
-    """The Frobenius norm of diag(weight) W."""
-    cdef double total = 0, entry
-    cdef index i, j
-    for j in range(w.cols):
-        for i in range(w.rows):
-            entry = weight[i] * get(w, i, j)
-            total += entry * entry
+cdef double weighted_norm(Mat x, const double* weight) noexcept nogil:
+    """The length of diag(weight) x, for one column."""
+    cdef double total = 0
+    cdef index i
+    for i in range(x.rows):
+        total += (weight[i] * get(x, i, 0)) ** 2
     return sqrt(total)
+
+
+cdef double weighted_frobenius(Arena* arena, Mat w, const double* weight) except -1 nogil:
+    cdef double* lengths = doubles(arena, w.rows)
+    column_norms(T(w), lengths)
+    return weighted_norm(by_columns(lengths, w.rows, 1), weight)
 
 
 cdef int add_ridge(Arena* arena, Reduced* p, const double* root) except -1 nogil:
@@ -95,7 +103,7 @@ cdef int precondition(Arena* arena, Reduced* p, Preconditioner* out) except -1 n
     if out.penalty:
         for j in range(n):
             root[j] = sqrt(out.penalty[j]) * p.scaling.factor[j]
-        out.lacks_penalty = weighted_norm(p.inverse.w, root) <= sqrt(TINY_PENALTY)
+        out.lacks_penalty = weighted_frobenius(arena, p.inverse.w, root) <= sqrt(TINY_PENALTY)
         if not out.lacks_penalty:
             add_ridge(arena, p, root)
     out.rate = p.rate
@@ -179,7 +187,8 @@ cdef int solve_exactly(Arena* arena, Reduced* p, Solution out) except -1 nogil:
         size[j] = 1 / p.scaling.factor[j]
         unit[j] = p.scaling.unit[j] * size[j]
     precondition(arena, p, &m)
-    cdef double reach = weighted_norm(m.w, unit)  # an error in the fit moves x this much more
+    # An error in the fit moves x this much more.
+    cdef double reach = weighted_frobenius(arena, m.w, unit)
     start_residuals(arena, p.source, True, &state)
     cdef Mat x = cols_of(state.v.hi, 0, state.count)
     cdef Mat cross = p.moments.cross
