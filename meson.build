@@ -28,14 +28,14 @@ add_project_arguments(
 
 core = 'src/pinvkit/_core'
 modules = {
-  'base': ['arena', 'blas', 'blocks', 'cpu', 'matrix', 'source', 'threads', 'tuning'],
+  'base': ['arena', 'blas', 'blocks', 'cpu', 'matrix', 'packing', 'source', 'threads', 'tuning'],
   'factor': [
     'cholesky', 'compact_wy', 'givens', 'golub_reinsch', 'gram_schmidt', 'householder', 'jacobi',
     'pivoted_qr', 'triangular', 'tsqr',
   ],
   'drivers': [
-    'dependencies', 'least_norm', 'passes', 'pseudo_inverse', 'rank', 'refine', 'routes',
-    'scaling', 'solve', 'tiny', 'wide',
+    'dependencies', 'gram_route', 'least_norm', 'passes', 'pseudo_inverse', 'rank', 'refine',
+    'routes', 'scaling', 'solve', 'tiny', 'wide',
   ],
   'entry': ['arrays', 'chunks', 'descent', 'factorisations', 'solvers', 'tables'],
 }

@@ -40,9 +40,6 @@ cdef inline Pass new_pass(Visit visit, void* context, Merge merge, index size,
     return Pass(visit, context, merge, size, work, NULL, 0, 0, NULL, NULL)
 
 
-cdef index block_height(Source* source) noexcept nogil
-cdef int choose_packing(Arena* arena, Source* source) except -1 nogil
-cdef void forget_packed_rows(Source* source) noexcept nogil
 cdef int run_pass(Arena* arena, Source* source, Pass* task) except -1 nogil
 cdef void add_totals(index size, double* hi, double* lo, const double* more_hi,
                      const double* more_lo) noexcept nogil

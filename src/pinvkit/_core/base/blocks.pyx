@@ -1,28 +1,20 @@
 """One pass over the rows of a source, block by block, on all threads.
 
-A block that is mostly zeros is packed, and kept for later passes while there is room. Each part of
-the rows has its own totals, which are merged in order, so the bits do not depend on timing.
+Each part of the rows has its own totals, merged in order, so the bits do not depend on timing.
 """
 
-from libc.limits cimport INT_MAX
 from libc.stdlib cimport llabs
 from libc.string cimport memset
 
-from pinvkit._core.base.arena cimport doubles, empty, take
+from pinvkit._core.base.arena cimport doubles
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.double_double cimport Long, plus
-from pinvkit._core.base.source cimport FLOAT64, SPARSE, load_rows, view_rows
+from pinvkit._core.base.packing cimport (
+    block_height, choose_packing, count_blocks, is_all_packed, pack_block, packing_scratch,
+)
+from pinvkit._core.base.source cimport SPARSE, load_rows, view_rows
 from pinvkit._core.base.threads cimport interrupted, parallel_for, stop_if_interrupted, threads_for
-from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport PAD, by_columns, by_rows, nothing, round_up
-
-cdef enum:
-    SPARSE_ONE_IN = 4  # packed rows win while at most one entry in this many is non-zero
-    FEWEST_COLUMNS = 20  # and with fewer columns than this they never do
-    SHORT = 2048  # so many rows of those fit in cache
-    SAMPLE_ROWS = 16
-    ENTRY_BYTES = 12
-    MOST_STORED = 1 << 29  # bytes; a memory map may be far larger than memory
 
 cdef struct Run:
     Source* source
@@ -31,85 +23,6 @@ cdef struct Run:
     index size, dense_size, packed_size, seat_size
     double* totals
     double* seats
-
-
-cdef index block_height(Source* source) noexcept nogil:
-    return max(1, min(tuning.block_rows, source.rows))
-
-
-cdef inline index count_blocks(Source* source) noexcept nogil:
-    return (source.rows + block_height(source) - 1) // block_height(source)
-
-
-cdef inline index packed_bytes(index rows, index count) noexcept nogil:
-    return round_up((rows + 1) * sizeof(index) + count * ENTRY_BYTES, 64)
-
-
-cdef inline index slot_bytes(Source* source) noexcept nogil:
-    return packed_bytes(block_height(source), source.slot + source.cols)
-
-
-cdef inline Packed packed_in(void* memory, index rows, index count) noexcept nogil:
-    cdef index* start = <index*>memory
-    cdef double* value = <double*>(start + rows + 1)
-    return Packed(rows, start, <int*>(value + count), value)
-
-
-cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
-    """Decide from a few rows whether packing is worth trying, and make room for the result."""
-    cdef index i, j, count = 0, n = source.cols, samples = min(source.rows, SAMPLE_ROWS)
-    cdef index height = block_height(source), room
-    cdef Mat turned
-    if source.sampled:
-        return 0
-    source.sampled = True
-    if source.kind == SPARSE:
-        source.packs = source.sparse.start[source.rows] * SPARSE_ONE_IN <= source.rows * n
-        return 0
-    if n < FEWEST_COLUMNS and source.rs != 1 and source.rows <= SHORT and not source.scale:
-        empty(arena, &turned, source.rows, n)  # short rows suit no vector loop, in any pass
-        load_rows(source, 0, turned)
-        source.data, source.kind, source.rs, source.cs = turned.p, FLOAT64, 1, turned.cs
-        source.imaginary = 0
-    if n < FEWEST_COLUMNS or n > INT_MAX or samples == 0:
-        return 0
-    cdef double* row = doubles(arena, n)
-    for i in range(samples):
-        load_rows(source, (2 * i + 1) * source.rows // (2 * samples), by_rows(row, 1, n))
-        for j in range(n):
-            count += row[j] != 0
-    source.packs = count * SPARSE_ONE_IN <= samples * n
-    if source.packs:
-        # Each block has a slot: 7/32 of its size at most, so that a solver stays in a quarter.
-        room = min(max(source.rows * n * 7 // 4, 1 << 20), MOST_STORED) // count_blocks(source)
-        source.slot = min(height * (count + count // 4 + samples) // samples,
-                          height * n // SPARSE_ONE_IN, (room - 8 * height) // ENTRY_BYTES - n)
-        if 4 * source.slot * samples < 3 * height * count:  # few blocks would fit
-            source.slot = 0
-        if source.slot > 0:
-            source.store = <char*>take(arena, count_blocks(source) * slot_bytes(source))
-        source.cache = <Packed*>take(arena, count_blocks(source) * sizeof(Packed))
-        forget_packed_rows(source)
-    return 0
-
-
-cdef void forget_packed_rows(Source* source) noexcept nogil:
-    if source.cache:
-        memset(source.cache, 0, count_blocks(source) * sizeof(Packed))
-
-
-cdef bint pack_block(Source* source, index number, void* scratch, Block* block) noexcept nogil:
-    """Pack into the block's slot, where it stays for later passes, or failing that into scratch."""
-    cdef index n = source.cols, limit = block.rows * n // SPARSE_ONE_IN
-    cdef index slot = min(source.slot, limit)
-    if slot > 0 and source.cache[number].rows == 0:
-        source.cache[number].rows = block.rows  # tried
-        block.packed = packed_in(source.store + number * slot_bytes(source), block.rows, slot + n)
-        if simd.pack(block.dense, block.packed, slot):
-            source.cache[number] = block.packed
-            return True
-    block.packed = packed_in(scratch, block.rows, limit + n)
-    return simd.pack(block.dense, block.packed, limit)
 
 
 cdef void fetch_sparse(Source* source, Block* block, double* scratch) noexcept nogil:
@@ -149,7 +62,8 @@ cdef void fetch(Run* run, index number, double* scratch, Block* block) noexcept 
             block.dense = by_rows(scratch, block.rows, n)
         load_rows(source, block.first, block.dense)
     if source.packs:
-        block.is_packed = pack_block(source, number, scratch + run.dense_size, block)
+        scratch += run.dense_size
+        block.is_packed = pack_block(source, number, block.dense, scratch, &block.packed)
         after = block.first + block.rows
         if not view_block(source, after, min(run.height, source.rows - after), &block.ahead):
             block.ahead = nothing()
@@ -182,15 +96,6 @@ cdef void add_totals(index size, double* hi, double* lo, const double* more_hi,
     for i in range(size):
         total = plus(Long(hi[i], lo[i]), Long(more_hi[i], more_lo[i]))
         hi[i], lo[i] = total.hi, total.lo
-
-
-cdef bint is_all_packed(Source* source) noexcept nogil:
-    """Whether no block will be read in dense form."""
-    cdef index number
-    for number in range(count_blocks(source) if source.cache else 0):
-        if source.cache[number].start == NULL:
-            return False
-    return source.packs
 
 
 cdef index dense_room(Source* source, index height) noexcept nogil:
@@ -230,9 +135,7 @@ cdef int run_pass(Arena* arena, Source* source, Pass* task) except -1 nogil:
     else:
         run.parts = min(run.blocks, 4 * threads)
     run.dense_size = round_up(dense_room(source, run.height), PAD)
-    run.packed_size = 0
-    if source.cache and not is_all_packed(source):
-        run.packed_size = packed_bytes(run.height, run.height * n // SPARSE_ONE_IN + n) // 8
+    run.packed_size = packing_scratch(source)
     run.seat_size = run.dense_size + run.packed_size + round_up(task.scratch, PAD)
     if not is_all_packed(source):
         run.seat_size += round_up(task.dense_scratch, PAD)

@@ -27,7 +27,7 @@ cdef struct Source:
     double mass  # a bound on the sum of the weights
     double* scale  # or NULL: a power of two for each column and target, applied as it is read
     bint surveyed  # scaling.pyx has looked at the largest entries
-    # What blocks.pyx has learnt, for the passes after the first:
+    # What packing.pyx has learnt, for the passes after the first:
     bint sampled, packs
     Packed* cache
     char* store

@@ -8,12 +8,11 @@ from libc.string cimport memcpy, memset
 
 from pinvkit._core.base.arena cimport doubles, empty
 from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.blocks cimport (
-    ADD, MAXIMUM, NO_TOTALS, Block, block_height, new_pass, run_pass,
-)
+from pinvkit._core.base.blocks cimport ADD, MAXIMUM, NO_TOTALS, Block, new_pass, run_pass
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.double_double cimport Long, add_to_entry
 from pinvkit._core.base.matrix cimport clear, copy, scale_columns
+from pinvkit._core.base.packing cimport block_height
 from pinvkit._core.base.source cimport REMOTE, load_targets
 from pinvkit._core.base.view cimport (
     FULL, PAD, T, at, block, by_columns, by_rows, cols_of, corner, get, laid_out_like, lower,

@@ -4,17 +4,17 @@ from libc.math cimport ldexp
 
 from pinvkit._core.base.arena cimport doubles, empty
 from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.blocks cimport choose_packing
+from pinvkit._core.base.packing cimport choose_packing
 from pinvkit._core.base.matrix cimport clear, scale_columns
 from pinvkit._core.base.source cimport Source, source_of
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport UPPER, T, cols_of, index, lower, upper
 from pinvkit._core.drivers.dependencies cimport core_of
+from pinvkit._core.drivers.gram_route cimport confirm_gram, factor_gram, preview, refuse_cholesky
 from pinvkit._core.drivers.passes cimport Moments, moments_pass, multiply_pass
 from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for, reveal
 from pinvkit._core.drivers.routes cimport (
-    by_orthogonal, confirm_gram, factor_gram, in_user_units, is_near_square, preview,
-    refuse_cholesky, take_least_norm,
+    by_orthogonal, in_user_units, is_near_square, take_least_norm,
 )
 from pinvkit._core.drivers.scaling cimport Rule
 from pinvkit._core.factor.cholesky cimport cholesky

@@ -12,6 +12,7 @@ cdef struct Preconditioner:
     bint lacks_penalty  # W W' inverts X'X alone, beside which the penalty is tiny
     double rate  # a step leaves at most this fraction of the error, measured by the fit
 
+cdef double refinement_rate(double condition) noexcept nogil
 cdef int correction(Arena* arena, Preconditioner* p, Mat gradient, Mat* fit_step,
                     Mat* step) except -1 nogil
 cdef void add_step(Pair x, Mat step) noexcept nogil

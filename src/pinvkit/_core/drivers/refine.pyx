@@ -34,6 +34,11 @@ cdef struct Check:
     double* residual
 
 
+cdef double refinement_rate(double condition) noexcept nogil:
+    """A bound on the share of the error that a step leaves, if W came from a matrix this bad."""
+    return min(32 * DBL_EPSILON * condition, 0.5)
+
+
 cdef int correction(Arena* arena, Preconditioner* p, Mat gradient, Mat* fit_step,
                     Mat* step) except -1 nogil:
     """step = W W' gradient. The length of fit_step is that of the change in the fit."""

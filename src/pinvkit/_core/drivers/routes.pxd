@@ -21,10 +21,6 @@ cdef struct Reduced:
     double rate  # at which refinement shrinks an error
     LeastNorm least
 
-cdef int factor_gram(Arena* arena, Reduced* p) except -1 nogil
-cdef int preview(Arena* arena, Reduced* p, Inverse* out) except -1 nogil
-cdef int confirm_gram(Arena* arena, Reduced* p, bint exact) except -1 nogil
-cdef int refuse_cholesky() except -1 with gil
 cdef bint is_near_square(Source* source) noexcept nogil
 cdef int reduce_rows(Arena* arena, Reduced* p, Method method, Mat store) except -1 nogil
 cdef int by_orthogonal(Arena* arena, Reduced* p, Method method, Mat store) except -1 nogil

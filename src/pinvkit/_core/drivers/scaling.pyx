@@ -9,7 +9,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, indices, take
-from pinvkit._core.base.blocks cimport forget_packed_rows
+from pinvkit._core.base.packing cimport forget_packed_rows
 from pinvkit._core.base.matrix cimport sort_descending
 from pinvkit._core.base.powers cimport exponent_of, power_of_two, unit_scale
 from pinvkit._core.base.view cimport index

@@ -15,14 +15,14 @@ from pinvkit._core.base.view cimport (
     T, by_columns, cols_of, get, index, nothing, put, rows_of, upper,
 )
 from pinvkit._core.drivers.dependencies cimport Basis, embed, favour_long_columns
+from pinvkit._core.drivers.gram_route cimport confirm_gram, factor_gram, preview, refuse_cholesky
 from pinvkit._core.drivers.least_norm cimport project, shorten
 from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
 from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for
-from pinvkit._core.drivers.refine cimport add_step, correction, penalise, refine_dependencies
-from pinvkit._core.drivers.routes cimport (
-    by_orthogonal, can_be_exact, confirm_gram, factor_gram, preview, refuse_cholesky,
-    take_least_norm,
+from pinvkit._core.drivers.refine cimport (
+    add_step, correction, penalise, refine_dependencies, refinement_rate,
 )
+from pinvkit._core.drivers.routes cimport by_orthogonal, can_be_exact, take_least_norm
 from pinvkit._core.factor.householder cimport Qr, householder_qr
 from pinvkit._core.factor.triangular cimport solve_right
 from pinvkit._core.factor.tsqr cimport CHOLESKY
@@ -57,7 +57,7 @@ cdef int analyse(Arena* arena, Reduced* p, Method method, double most_gain) exce
     if not done and can_be_exact(p):
         if source.rows < source.cols:  # which spares most exchanges, as they are dear here
             favour_long_columns(arena, basis, p.scaling.unit)
-        rate = max(p.rate, 32 * DBL_EPSILON * norm(basis.w)) if basis.nullity else p.rate
+        rate = max(p.rate, refinement_rate(norm(basis.w))) if basis.nullity else p.rate
         refine_dependencies(arena, source, &p.scaling, basis, rate, INFINITY, True)
     return take_least_norm(arena, p)
 
@@ -92,7 +92,7 @@ cdef int add_ridge(Arena* arena, Reduced* p, const double* root) except -1 nogil
     scale_columns(T(p.inverse.w), root, T(rows_of(stacked, r, n)))
     householder_qr(arena, stacked, &qr)
     solve_right(p.inverse.w, upper(qr.r))
-    p.rate = min(p.rate + 32 * DBL_EPSILON * norm(qr.r) * norm(p.inverse.w), 0.5)
+    p.rate = max(p.rate, refinement_rate(norm(qr.r) * norm(p.inverse.w)))
     return 0
 
 
@@ -108,7 +108,7 @@ cdef int precondition(Arena* arena, Reduced* p, Preconditioner* out) except -1 n
             add_ridge(arena, p, root)
     out.rate = p.rate
     if p.inverse.basis.nullity:  # least-norm weights may cancel, and their rounding errors do not
-        out.rate = min(out.rate + 32 * DBL_EPSILON * norm(p.inverse.w), 0.5)
+        out.rate = max(out.rate, refinement_rate(norm(p.inverse.w)))
     empty(arena, &out.w, n, p.inverse.w.cols)
     scale_columns(T(p.inverse.w), p.scaling.factor, T(out.w))
     return 0

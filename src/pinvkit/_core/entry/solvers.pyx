@@ -35,8 +35,8 @@ from pinvkit._core.base.errors import NonFiniteError
 
 cnp.import_array()
 
-# W from the Gram matrix has ten digits up to this gain, and four up to GRAM_GAIN. That is plenty for
-# standard errors, so only a problem small enough for QR to be cheap is held to ten.
+# W from the Gram matrix has ten digits up to this gain, and four up to GRAM_GAIN. That is plenty
+# for standard errors, so only a problem small enough for QR to be cheap is held to ten.
 cdef double FACTOR_GAIN = 1e3
 
 cdef struct Stack:

@@ -1,0 +1,12 @@
+from pinvkit._core.base.arena cimport Arena
+from pinvkit._core.base.source cimport Source
+from pinvkit._core.base.view cimport Mat, Packed, index
+
+cdef index block_height(Source* source) noexcept nogil
+cdef int choose_packing(Arena* arena, Source* source) except -1 nogil
+cdef void forget_packed_rows(Source* source) noexcept nogil
+cdef index count_blocks(Source* source) noexcept nogil
+cdef bint pack_block(Source* source, index number, Mat dense, void* scratch,
+                     Packed* out) noexcept nogil
+cdef bint is_all_packed(Source* source) noexcept nogil
+cdef index packing_scratch(Source* source) noexcept nogil

@@ -1,0 +1,115 @@
+"""Blocks of dense rows that are mostly zeros are packed, and kept for the later passes."""
+
+from libc.limits cimport INT_MAX
+from libc.string cimport memset
+
+from pinvkit._core.base.arena cimport doubles, empty, take
+from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.source cimport FLOAT64, SPARSE, load_rows
+from pinvkit._core.base.tuning cimport tuning
+from pinvkit._core.base.view cimport by_rows, round_up
+
+cdef enum:
+    SPARSE_ONE_IN = 4  # packed rows win while at most one entry in this many is non-zero
+    FEWEST_COLUMNS = 20  # and with fewer columns than this they never do
+    SHORT = 2048  # so many rows of those fit in cache
+    SAMPLE_ROWS = 16
+    ENTRY_BYTES = 12
+    MOST_STORED = 1 << 29  # bytes; a memory map may be far larger than memory
+
+
+cdef index block_height(Source* source) noexcept nogil:
+    return max(1, min(tuning.block_rows, source.rows))
+
+
+cdef index count_blocks(Source* source) noexcept nogil:
+    return (source.rows + block_height(source) - 1) // block_height(source)
+
+
+cdef inline index packed_bytes(index rows, index count) noexcept nogil:
+    return round_up((rows + 1) * sizeof(index) + count * ENTRY_BYTES, 64)
+
+
+cdef inline index slot_bytes(Source* source) noexcept nogil:
+    return packed_bytes(block_height(source), source.slot + source.cols)
+
+
+cdef inline Packed packed_in(void* memory, index rows, index count) noexcept nogil:
+    cdef index* start = <index*>memory
+    cdef double* value = <double*>(start + rows + 1)
+    return Packed(rows, start, <int*>(value + count), value)
+
+
+cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
+    """Decide from a few rows whether packing is worth trying, and make room for the result."""
+    cdef index i, j, count = 0, n = source.cols, samples = min(source.rows, SAMPLE_ROWS)
+    cdef index height = block_height(source), room
+    cdef Mat turned
+    if source.sampled:
+        return 0
+    source.sampled = True
+    if source.kind == SPARSE:
+        source.packs = source.sparse.start[source.rows] * SPARSE_ONE_IN <= source.rows * n
+        return 0
+    if n < FEWEST_COLUMNS and source.rs != 1 and source.rows <= SHORT and not source.scale:
+        empty(arena, &turned, source.rows, n)  # short rows suit no vector loop, in any pass
+        load_rows(source, 0, turned)
+        source.data, source.kind, source.rs, source.cs = turned.p, FLOAT64, 1, turned.cs
+        source.imaginary = 0
+    if n < FEWEST_COLUMNS or n > INT_MAX or samples == 0:
+        return 0
+    cdef double* row = doubles(arena, n)
+    for i in range(samples):
+        load_rows(source, (2 * i + 1) * source.rows // (2 * samples), by_rows(row, 1, n))
+        for j in range(n):
+            count += row[j] != 0
+    source.packs = count * SPARSE_ONE_IN <= samples * n
+    if source.packs:
+        # Each block has a slot: 7/32 of its size at most, so that a solver stays in a quarter.
+        room = min(max(source.rows * n * 7 // 4, 1 << 20), MOST_STORED) // count_blocks(source)
+        source.slot = min(height * (count + count // 4 + samples) // samples,
+                          height * n // SPARSE_ONE_IN, (room - 8 * height) // ENTRY_BYTES - n)
+        if 4 * source.slot * samples < 3 * height * count:  # few blocks would fit
+            source.slot = 0
+        if source.slot > 0:
+            source.store = <char*>take(arena, count_blocks(source) * slot_bytes(source))
+        source.cache = <Packed*>take(arena, count_blocks(source) * sizeof(Packed))
+        forget_packed_rows(source)
+    return 0
+
+
+cdef void forget_packed_rows(Source* source) noexcept nogil:
+    if source.cache:
+        memset(source.cache, 0, count_blocks(source) * sizeof(Packed))
+
+
+cdef bint pack_block(Source* source, index number, Mat dense, void* scratch,
+                     Packed* out) noexcept nogil:
+    """Pack into the block's slot, where it stays for later passes, or failing that into scratch."""
+    cdef index n = source.cols, limit = dense.rows * n // SPARSE_ONE_IN
+    cdef index slot = min(source.slot, limit)
+    if slot > 0 and source.cache[number].rows == 0:
+        source.cache[number].rows = dense.rows  # tried
+        out[0] = packed_in(source.store + number * slot_bytes(source), dense.rows, slot + n)
+        if simd.pack(dense, out[0], slot):
+            source.cache[number] = out[0]
+            return True
+    out[0] = packed_in(scratch, dense.rows, limit + n)
+    return simd.pack(dense, out[0], limit)
+
+
+cdef bint is_all_packed(Source* source) noexcept nogil:
+    """Whether no block will be read in dense form."""
+    cdef index number
+    for number in range(count_blocks(source) if source.cache else 0):
+        if source.cache[number].start == NULL:
+            return False
+    return source.packs
+
+
+cdef index packing_scratch(Source* source) noexcept nogil:
+    """The doubles that pack_block needs."""
+    cdef index height = block_height(source), n = source.cols
+    if source.cache == NULL or is_all_packed(source):
+        return 0
+    return packed_bytes(height, height * n // SPARSE_ONE_IN + n) // sizeof(double)
