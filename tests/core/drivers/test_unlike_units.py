@@ -67,3 +67,17 @@ def test_long_dependencies_in_a_wide_matrix_of_rank_one(rng, method):
     truth = np.outer(right, left) / (left @ left) / (right @ right)
     p = pinvkit.pinv(np.outer(left, right), method=method)
     assert ratios.error(p, truth) <= ratios.THRESHOLD
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("method", ["auto", "householder", "mgs", "givens", "qr_svd"])
+@pytest.mark.parametrize("rows", [12, 60])
+def test_several_near_copies_do_not_multiply_their_errors(rng, rows, method):
+    for _ in range(20):
+        base = rng.random((rows, 3))
+        copies = base + 10.0 ** -rng.integers(5, 9, 3) * rng.standard_normal(base.shape)
+        x = np.column_stack([base, copies, 1.7e9 + rng.integers(0, 10**6, rows), np.ones(rows)])
+        x, y = rng.permutation(x, axis=1), rng.standard_normal(rows)
+        fitted = x @ (pinvkit.pinv(x, method=method) @ y)
+        error = ratios.error(fitted, ratios.lapack_fitted(x, y, 8), ratios.scaled_condition(x))
+        assert error <= ratios.FITTED_THRESHOLD

@@ -6,12 +6,13 @@ Otherwise, as for the Kahan matrix or a spectrum with no gap, the SVD decides.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, ldexp, sqrt
+from libc.math cimport cos, fabs, ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
+from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport clear, copy, gather_columns, scale_columns
-from pinvkit._core.base.view cimport UPPER, T, at, by_columns, cols_of, get, index, nothing
+from pinvkit._core.base.matrix cimport clear, copy, gather_columns, norm, scale_columns
+from pinvkit._core.base.view cimport UPPER, T, at, by_columns, cols_of, get, index, nothing, put
 from pinvkit._core.drivers.dependencies cimport embed, split_triangle
 from pinvkit._core.drivers.scaling cimport rounding_cut
 from pinvkit._core.factor.compact_wy cimport work_size
@@ -21,6 +22,7 @@ from pinvkit._core.factor.jacobi cimport jacobi_svd
 from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
 from pinvkit._core.factor.tsqr cimport GOLUB_REINSCH, JACOBI, QR_SVD
 
+cdef index PROBES = 8
 cdef double MARGIN = 4  # covers what estimate_norm can fall short by
 cdef double SLACK = 0.5
 
@@ -78,6 +80,22 @@ cdef int small_svd(Arena* arena, Mat a, Method method, bint vectors, Svd* out) e
     return 0
 
 
+cdef int inverts_both_ways(Arena* arena, Mat r, Inverse* inverse) except -1 nogil:
+    """W R = I holds to rounding. Without pivoting R W = I may not, and the fit needs it too."""
+    cdef index n = r.rows, i, j
+    cdef Mat v, image
+    if inverse.gain < 1e3:
+        return True
+    empty(arena, &v, n, PROBES)
+    empty(arena, &image, n, PROBES)
+    for j in range(PROBES):
+        for i in range(n):
+            put(v, i, j, cos((i + 1) * (i + j + 1)))
+    gemm(1, inverse.w, v, 0, image)
+    gemm(1, r, image, -1, v)
+    return norm(v) <= 100 * DBL_EPSILON * inverse.gain * inverse.largest
+
+
 cdef int by_inverse(Arena* arena, Mat r, Cut cut, Inverse* out) except -1 nogil:
     cdef index j
     for j in range(r.cols):
@@ -85,7 +103,7 @@ cdef int by_inverse(Arena* arena, Mat r, Cut cut, Inverse* out) except -1 nogil:
             return False
     split_triangle(arena, r, r.cols, indices(arena, r.cols), 0, &out.basis)
     out.w, out.u, out.gain = out.basis.w, nothing(), estimate_norm(arena, out.basis.w)
-    return clears(out, cut)
+    return clears(out, cut) and inverts_both_ways(arena, r, out)
 
 
 cdef int by_pivoting(Arena* arena, Mat core, Cut cut, Inverse* out) except -1 nogil:

@@ -36,7 +36,8 @@ cdef bint is_clear(Stack* s, const double* figures) noexcept nogil:
         return columns * inverse <= 1e6
     if least < s.epsilon * s.rows and least < 1e-8 * columns:
         return False
-    return 64 * s.cols * scaled * s.cut * s.cut < 1
+    # Past a condition of 1e4, R may need pivoting for its inverse to give a good fit.
+    return scaled <= 1e8 and 64 * s.cols * scaled * s.cut * s.cut < 1
 
 
 cdef void run_batch(void* context, index piece, int seat) noexcept nogil:
