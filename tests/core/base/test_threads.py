@@ -109,7 +109,7 @@ def test_a_child_forked_during_a_call_works():
 
         worker = threading.Thread(target=keep_busy)
         worker.start()
-        for _ in range(5):
+        for _ in range(30):
             if not (child := os.fork()):
                 signal.alarm(60)
                 same = np.array_equal(pinvkit.pinv(x), expected)
@@ -118,7 +118,7 @@ def test_a_child_forked_during_a_call_works():
         done.set()
         worker.join()
     """
-    assert run_python(code).split() == ["0"] * 5
+    assert run_python(code).split() == ["0"] * 30
 
 
 COUNT_THREADS = """

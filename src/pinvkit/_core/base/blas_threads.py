@@ -76,4 +76,9 @@ def _release_in_child() -> None:
         release()
 
 
-os.register_at_fork(after_in_child=_release_in_child)
+# A fork waits for the lock, so that a child never sees a hold half taken.
+os.register_at_fork(
+    before=lambda: _lock.acquire(),
+    after_in_parent=lambda: _lock.release(),
+    after_in_child=_release_in_child,
+)
