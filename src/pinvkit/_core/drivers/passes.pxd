@@ -2,7 +2,7 @@ from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.blocks cimport Pass
 from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.view cimport Mat, index
-from pinvkit._core.simd.table cimport Pair
+from pinvkit._core.simd.table cimport Pair, Precision
 
 cpdef enum Question:
     MOMENTS
@@ -20,7 +20,8 @@ cdef struct Moments:
 cdef struct Residuals:
     Pair v  # from padded_pair
     index count  # the columns of V in use
-    bint precise, with_targets
+    Precision precision  # dense rows take anything but PLAIN as EXACT_BOTH
+    bint with_targets
     Mat keep  # where to put E = Y - X V, or nothing
     Pair gradient  # X' W E
     double* squares  # the diagonal of E' W E

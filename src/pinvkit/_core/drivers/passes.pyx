@@ -114,7 +114,7 @@ cdef void visit_maxima(void* context, Source* source, Block* b) noexcept nogil:
 cdef void dense_residuals(Residuals* r, Block* b, Mat e, Pair h, double* scratch) noexcept nogil:
     cdef Mat weighted = e, x
     cdef double* weights = NULL
-    if r.precise:  # the kernel takes whole vectors of rows, stored by columns
+    if r.precision:  # the kernel takes whole vectors of rows, stored by columns
         x = Mat(scratch + 3 * e.cs, round_up(b.rows, 2 * PAD), b.dense.cols, 1, e.cs, FULL)
         copy(b.dense, rows_of(x, 0, b.rows))
         if x.rows > b.rows:
@@ -149,7 +149,7 @@ cdef void visit_residuals(void* context, Source* source, Block* b) noexcept nogi
     if r.with_targets:
         load_targets(source, b.first, e)
     if b.is_packed:
-        simd.packed_residual(b.packed, b.weights, r.v, padded, h, r.precise)
+        simd.packed_residual(b.packed, b.weights, r.v, padded, h, r.precision)
     else:
         dense_residuals(r, b, e, h, b.scratch + height * width)
     add_squares(e, b.weights, b.lo + n * width)
@@ -165,7 +165,7 @@ cdef double* ask_remote(Arena* arena, Source* source, Question question, Residua
     details = None
     if r:
         v = (<char*>r.v.hi.p)[:2 * r.v.hi.rows * r.v.hi.cols * sizeof(double)]
-        details = v, r.count, r.precise, r.with_targets
+        details = v, r.count, r.precision, r.with_targets
     cdef bytes reply = (<object>source.data).ask((question, scale, details))
     if len(reply) != size * sizeof(double):
         raise RuntimeError("the workers run a different version of pinvkit")
@@ -185,9 +185,9 @@ cdef int answer(Arena* arena, Source* source, Question question, Residuals* r,
         task[0] = new_pass(visit_maxima, NULL, MAXIMUM, 2 * (n + k), 16)
     else:
         task[0] = new_pass(visit_residuals, r, ADD, (n + 1) * r.v.hi.cols,
-                           8 + r.count * (16 if r.precise else 2))
+                           8 + r.count * (16 if r.precision else 2))
         task.scratch = padded_height(rows) * (2 * r.v.hi.cols + 3)
-        task.dense_scratch = padded_height(rows) * n if r.precise else 0
+        task.dense_scratch = padded_height(rows) * n if r.precision else 0
         empty(arena, &r.v_by_columns, n, r.count)
         copy(cols_of(r.v.hi, 0, r.count), r.v_by_columns)
     if source.kind != REMOTE:
@@ -225,7 +225,7 @@ cdef int padded_pair(Arena* arena, Source* source, index count, Pair* v) except 
 
 
 cdef int residuals_pass(Arena* arena, Source* source, Residuals* r) except -1 nogil:
-    """E = Y - X V, or -X V without targets, and its gradient; in double-double if `precise`."""
+    """E = Y - X V, or -X V without targets, and its gradient."""
     cdef index n = source.cols, width = r.v.hi.cols
     cdef Pass task
     answer(arena, source, RESIDUALS, r, &task)

@@ -18,6 +18,7 @@ from pinvkit._core.base.source cimport load_rows, source_of
 from pinvkit._core.base.view cimport T, cols_of, get, index, nothing, put, rows_of
 from pinvkit._core.drivers.dependencies cimport null_length
 from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
+from pinvkit._core.simd.table cimport EXACT_BOTH, PLAIN
 
 cdef enum:
     MOST_STEPS = 10
@@ -89,7 +90,8 @@ cdef int polish(Arena* arena, Check* check, index count, double goal) except -1 
     cdef Preconditioner p = Preconditioner(basis.w, NULL, False, check.rate)
     cdef double length, moved, worst, before = 1e300
     cdef bint real = True, sure
-    state.count, state.keep, state.precise = count, nothing(), goal < DBL_EPSILON
+    state.count, state.keep = count, nothing()
+    state.precision = EXACT_BOTH if goal < DBL_EPSILON else PLAIN
     state.with_targets = check.rows != order
     padded_pair(arena, check.source, count, &state.v)
     empty(arena, &gradient, r, count)
@@ -113,7 +115,7 @@ cdef int polish(Arena* arena, Check* check, index count, double goal) except -1 
             length, moved = null_length(basis, j), norm(cols_of(fit_step, j, 1))
             check.residual[j] = sqrt(max(state.squares[j] - moved * moved, 0))
             basis.noise[j] = 2 * check.residual[j] + 16 * check.rate * moved
-            basis.noise[j] += length * (1e-28 if state.precise else 32 * DBL_EPSILON)
+            basis.noise[j] += length * (1e-28 if state.precision else 32 * DBL_EPSILON)
             worst = max(worst, moved / length)
             if not check.residual[j] <= check.allowed * length:
                 if moved < check.residual[j]:

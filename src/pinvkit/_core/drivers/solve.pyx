@@ -26,6 +26,7 @@ from pinvkit._core.drivers.routes cimport by_orthogonal, can_be_exact, take_leas
 from pinvkit._core.factor.householder cimport Qr, householder_qr
 from pinvkit._core.factor.triangular cimport solve_right
 from pinvkit._core.factor.tsqr cimport CHOLESKY
+from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Precision
 
 cdef int MOST_STEPS = 30
 cdef double FIRST_ANSWER = 4e-13  # a first answer stands if its error bound is below this
@@ -136,6 +137,18 @@ cdef bint first_answer_stands(Reduced* p, Mat x, Mat fit_step, double reach, con
     return True
 
 
+cdef Precision first_precision(Mat x, double reach, const double* unit,
+                               const double* size) noexcept nogil:
+    """Whether X x can be formed in plain double: its rounding is magnified once, not squared."""
+    cdef index k
+    cdef double error
+    for k in range(x.cols):
+        error = 8 * DBL_EPSILON * weighted_norm(cols_of(x, k, 1), size) * reach
+        if not 2 * error <= FIRST_ANSWER * weighted_norm(cols_of(x, k, 1), unit):
+            return EXACT_BOTH
+    return EXACT_GRADIENT
+
+
 cdef void unscale(Reduced* p, Mat x, Solution out) noexcept nogil:
     cdef index n = x.rows, i, k
     cdef int shift
@@ -147,8 +160,8 @@ cdef void unscale(Reduced* p, Mat x, Solution out) noexcept nogil:
             out.squares[k] = ldexp(out.squares[k], -2 * shift)
 
 
-cdef int start_residuals(Arena* arena, Source* source, bint precise, Residuals* r) except -1 nogil:
-    r.count, r.precise, r.with_targets, r.keep = source.targets.cols, precise, True, nothing()
+cdef int start_residuals(Arena* arena, Source* source, Residuals* r) except -1 nogil:
+    r.count, r.precision, r.with_targets, r.keep = source.targets.cols, PLAIN, True, nothing()
     return padded_pair(arena, source, r.count, &r.v)
 
 
@@ -159,6 +172,7 @@ cdef int refine(Arena* arena, Reduced* p, Preconditioner* m, Residuals* state, d
     cdef double moved, worst, before = INFINITY
     for _ in range(MOST_STEPS):
         residuals_pass(arena, p.source, state)
+        state.precision = EXACT_BOTH
         penalise(state.gradient, m.penalty, state.v, nothing())
         correction(arena, m, state.gradient.hi, &fit_step, &step)
         add_step(state.v, step)
@@ -189,7 +203,7 @@ cdef int solve_exactly(Arena* arena, Reduced* p, Solution out) except -1 nogil:
     precondition(arena, p, &m)
     # An error in the fit moves x this much more.
     cdef double reach = weighted_frobenius(arena, m.w, unit)
-    start_residuals(arena, p.source, True, &state)
+    start_residuals(arena, p.source, &state)
     cdef Mat x = cols_of(state.v.hi, 0, state.count)
     cdef Mat cross = p.moments.cross
     if p.moments.gram.p == NULL:  # X'Y = core' (Q'Y), unscaled
@@ -199,6 +213,7 @@ cdef int solve_exactly(Arena* arena, Reduced* p, Solution out) except -1 nogil:
     correction(arena, &m, cross, &fit_step, &step)
     copy(step, x)
     if not first_answer_stands(p, step, fit_step, reach, unit, size, out.squares):
+        state.precision = first_precision(step, reach, unit, size)
         refine(arena, p, &m, &state, reach, unit, out.squares)
     scale_columns(T(x), size, T(x))
     project(arena, &p.least, x, True)  # the steps leave rounding errors in the null space
@@ -219,7 +234,7 @@ cdef int solve_by_method(Arena* arena, Reduced* p, Method method, Solution out) 
         gemm(1, T(p.inverse.u), p.targets, 0, fitted)
     empty(arena, &x, p.source.cols, fitted.cols)
     gemm(1, p.inverse.w, fitted, 0, x)
-    start_residuals(arena, p.source, False, &state)
+    start_residuals(arena, p.source, &state)
     scale_columns(T(x), p.scaling.factor, T(cols_of(state.v.hi, 0, x.cols)))
     residuals_pass(arena, p.source, &state)
     for k in range(x.cols):

@@ -23,6 +23,7 @@ from pinvkit._core.drivers.routes cimport by_orthogonal, in_user_units, take_lea
 from pinvkit._core.drivers.scaling cimport Rule, is_safe, rounding_cut
 from pinvkit._core.drivers.solve cimport GRAM_GAIN, analyse, precondition
 from pinvkit._core.factor.tsqr cimport AUTO
+from pinvkit._core.simd.table cimport EXACT_BOTH
 
 from pinvkit._core.base import memory
 
@@ -162,7 +163,8 @@ cdef int solve_dual(Arena* arena, Reduced* p, Source* transposed, Solution out) 
     if transposed.scale or dual.scaling.swamped:  # extreme magnitudes take the general route
         return False
     precondition(arena, &dual, &m)
-    state.count, state.precise, state.with_targets, state.keep = y.cols, True, False, out.x
+    state.count, state.with_targets, state.keep = y.cols, False, out.x
+    state.precision = EXACT_BOTH
     padded_pair(arena, transposed, y.cols, &state.v)
     correction(arena, &m, y, &fit_step, &step)
     cdef double size_of_a = ldexp(dual.inverse.largest, -dual.scaling.common)

@@ -52,7 +52,7 @@ def answer_chunk(request, x, ndarray y, ndarray weights):
     if question == TRIANGLE:
         return triangle(&source)
     if question == RESIDUALS:
-        v, state.count, state.precise, state.with_targets = request[2]
+        v, state.count, state.precision, state.with_targets = request[2]
         both = by_rows(<double*><char*>v, 2 * n, len(v) // (2 * n * sizeof(double)))
         state.v, state.keep = Pair(rows_of(both, 0, n), rows_of(both, n, n)), nothing()
     cdef Job job = Job(work_of(&source))

@@ -59,14 +59,15 @@ cdef inline void packed_gram(Packed x, const double* weights, Mat y, Mat gram, M
         weight = weights[i] if weights else 1
         for j in range(0, ahead.cols if i < ahead.rows else 0, 8):
             prefetch_far(ahead.p + i * ahead.rs + j)
-        for a in range(x.start[i], end):
-            if x.value[a] != 1:
-                not_ones[x.column[a]] = 1
         a = x.start[i]
         while a < end:  # two columns of the Gram matrix at a time, to halve the loads
             term, column = x.value[a] * weight, at(gram, 0, x.column[a])
             column[x.column[a]] += term * x.value[a]
+            if x.value[a] != 1:
+                not_ones[x.column[a]] = 1
             if a + 1 < end:
+                if x.value[a + 1] != 1:
+                    not_ones[x.column[a + 1]] = 1
                 second, next_column = x.value[a + 1] * weight, at(gram, 0, x.column[a + 1])
                 for b in range(a + 1, end):
                     j, value = x.column[b], x.value[b]

@@ -4,7 +4,7 @@
 # and that of a sum from Knuth's two-sum, as in the Dot2 algorithm of Ogita, Rump and Oishi.
 
 from pinvkit._core.base.view cimport Mat, Packed, at, get, index
-from pinvkit._core.simd.table cimport Pair
+from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Pair, Precision
 from pinvkit._core.simd.vec cimport LANES, fused, lane, load, mul_add, splat, store, vec
 
 cdef struct Sum:
@@ -78,27 +78,28 @@ cdef inline void dense_residual(Mat x, const double* weights, Pair v, Mat e, Pai
 
 
 cdef inline void packed_rows(Packed x, const double* weights, Pair v, Mat e, Pair h,
-                             bint precise) noexcept nogil:
+                             Precision precision) noexcept nogil:
     cdef index i, k, a, place
     cdef Sum s, total
     for i in range(x.rows):
         for k from 0 <= k < e.cols by LANES:
-            s = Sum(-load(at(e, i, k)), splat(0))
+            s = Sum(splat(0), splat(0))
             for a in range(x.start[i], x.start[i + 1]):
                 place = x.column[a] * e.cols + k
-                if precise:
+                if precision == EXACT_BOTH:
                     total = Sum(load(v.hi.p + place), load(v.lo.p + place))
                     s = plus(s, times(splat(x.value[a]), total))
                 else:
                     s.hi = mul_add(splat(x.value[a]), load(v.hi.p + place), s.hi)
-            s = two_sum(-s.hi, -s.lo) if precise else Sum(-s.hi, s.lo)
+            total = two_sum(load(at(e, i, k)), -s.hi)
+            s = two_sum(total.hi, total.lo - s.lo) if precision == EXACT_BOTH else total
             store(at(e, i, k), s.hi)
             if weights:
                 s = times(splat(weights[i]), s)
             for a in range(x.start[i], x.start[i + 1]):
                 place = x.column[a] * e.cols + k
                 total = Sum(load(h.hi.p + place), load(h.lo.p + place))
-                if precise:
+                if precision != PLAIN:
                     total = plus(total, times(splat(x.value[a]), s))
                     store(h.hi.p + place, total.hi)
                 else:
@@ -107,12 +108,14 @@ cdef inline void packed_rows(Packed x, const double* weights, Pair v, Mat e, Pai
 
 
 cdef inline void packed_residual(Packed x, const double* weights, Pair v, Mat e, Pair h,
-                                 bint precise) noexcept nogil:
-    """As dense_residual, in plain double unless `precise`. Lanes run across the targets.
+                                 Precision precision) noexcept nogil:
+    """As dense_residual, in the precision asked for. Lanes run across the targets.
 
     v, e and h are stored by rows, and padded with zeros to whole vectors.
     """
-    if precise:
-        packed_rows(x, weights, v, e, h, True)
+    if precision == EXACT_BOTH:
+        packed_rows(x, weights, v, e, h, EXACT_BOTH)
+    elif precision == EXACT_GRADIENT:
+        packed_rows(x, weights, v, e, h, EXACT_GRADIENT)
     else:
-        packed_rows(x, weights, v, e, h, False)
+        packed_rows(x, weights, v, e, h, PLAIN)

@@ -15,6 +15,12 @@ cdef struct Tile:
 cdef struct Pair:
     Mat hi, lo
 
+# Which of the residual and the gradient need double-double.
+cdef enum Precision:
+    PLAIN
+    EXACT_GRADIENT
+    EXACT_BOTH
+
 cdef struct Loops:
     int lanes
     # vectors.pxd
@@ -35,7 +41,7 @@ cdef struct Loops:
     # residuals.pxd
     void (*fold)(index, double*, double*) noexcept nogil
     void (*dense_residual)(Mat, const double*, Pair, Mat, Pair, double*) noexcept nogil
-    void (*packed_residual)(Packed, const double*, Pair, Mat, Pair, bint) noexcept nogil
+    void (*packed_residual)(Packed, const double*, Pair, Mat, Pair, Precision) noexcept nogil
     # rotations.pxd
     void (*rotate)(index, double, double, double*, double*) noexcept nogil
     void (*rotate_neighbours)(Mat, const double*) noexcept nogil
