@@ -5,6 +5,7 @@ import pytest
 from support import exact, ratios
 
 import pinvkit
+from pinvkit.study import designs
 
 
 @pytest.mark.parametrize("method", pinvkit.METHODS)
@@ -37,3 +38,11 @@ def test_rows_that_a_sample_misses_still_count():
     y = rng.random(6000)
     assert exact.digits(pinvkit.lstsq(x, y).x, exact.solution(x, y)) >= 12
     assert ratios.error(pinvkit.pinv(x), ratios.lapack_pinv(x, 2), ratios.condition(x)) <= 100
+
+
+@pytest.mark.parametrize("method", ["jacobi", "golub_reinsch", "qr_svd"])
+def test_many_rotations_of_a_nearly_orthogonal_matrix(method):
+    x = designs.conditioned(400, 400, 1.0001).X
+    truth = np.linalg.inv(x)
+    truth += truth @ (np.eye(400) - x @ truth)  # LU alone is off by hundreds of epsilons here
+    assert ratios.error(pinvkit.pinv(x, method=method), truth) <= ratios.THRESHOLD

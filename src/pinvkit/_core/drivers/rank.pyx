@@ -11,7 +11,9 @@ from libc.math cimport cos, fabs, ldexp, sqrt
 from pinvkit._core.base.arena cimport doubles, empty, indices
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport clear, copy, gather_columns, norm, scale_columns
+from pinvkit._core.base.matrix cimport (
+    add, clear, copy, gather_columns, norm, scale_columns, set_identity,
+)
 from pinvkit._core.base.view cimport UPPER, T, at, by_columns, cols_of, get, index, nothing, put
 from pinvkit._core.drivers.dependencies cimport embed, split_triangle
 from pinvkit._core.drivers.scaling cimport rounding_cut
@@ -140,6 +142,20 @@ cdef int basis_from_svd(Arena* arena, Svd* svd, index rank, double residual,
     return split_triangle(arena, r, rank, p.order, residual, basis)
 
 
+cdef int take_out_drift(Arena* arena, Mat core, Inverse* inverse) except -1 nogil:
+    """W += W (I - U' C W). Thousands of rotations leave more error than a low condition allows."""
+    cdef Mat image, gap, step
+    empty(arena, &image, core.rows, inverse.w.cols)
+    empty(arena, &gap, inverse.w.cols, inverse.w.cols)
+    empty(arena, &step, inverse.w.rows, inverse.w.cols)
+    gemm(1, core, inverse.w, 0, image)
+    set_identity(gap)
+    gemm(-1, T(inverse.u), image, 1, gap)
+    gemm(1, inverse.w, gap, 0, step)
+    add(step, inverse.w)
+    return 0
+
+
 cdef int by_svd(Arena* arena, Source* source, Rule* rule, Scaling* scaling, Mat core,
                 Method method, Inverse* out) except -1 nogil:
     cdef Svd svd
@@ -154,6 +170,8 @@ cdef int by_svd(Arena* arena, Source* source, Rule* rule, Scaling* scaling, Mat 
     out.u, out.gain = cols_of(svd.u, 0, rank), reciprocal[rank - 1] if rank else 0
     empty(arena, &out.w, core.cols, rank)
     scale_columns(cols_of(svd.v, 0, rank), reciprocal, out.w)  # W = V inv(S)
+    if rank > 16 and out.gain * out.largest < 1e3:
+        take_out_drift(arena, core, out)
     cdef double residual = 32 * DBL_EPSILON * out.largest
     if 0 < rank < count:
         residual += min(svd.s[rank], 1e-3 * svd.s[rank - 1])
