@@ -27,7 +27,7 @@ Call = Callable[[], Any]
 
 def seconds(call: Call, budget: float = 0.03) -> float:
     times: list[float] = []
-    while sum(times) < budget or (len(times) < 3 and sum(times) < 0.5):
+    while sum(times) < budget or len(times) < 2 or (len(times) < 3 and sum(times) < 0.5):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
