@@ -12,7 +12,8 @@ from pinvkit._core.base.view cimport UPPER, T, cols_of, index, lower, upper
 from pinvkit._core.drivers.dependencies cimport core_of
 from pinvkit._core.drivers.gram_route cimport confirm_gram, factor_gram, preview, refuse_cholesky
 from pinvkit._core.drivers.passes cimport Moments, moments_pass, multiply_pass
-from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for, reveal
+from pinvkit._core.drivers.polish cimport align_rows, finish_inverse
+from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for, estimate_norm, reveal
 from pinvkit._core.drivers.routes cimport (
     by_orthogonal, in_user_units, is_near_square, take_least_norm,
 )
@@ -23,6 +24,8 @@ from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, expand
 
 # One Gram pass errs by about gain / largest, in units of condition x epsilon.
 cdef double ONE_PASS = 12
+# With rounded dependencies it errs by gain^2 epsilon / 2, and the condition may be far below gain.
+cdef double BLUR = 50
 cdef double TWO_PASSES = 1e5  # past this gain, "auto" prefers Householder QR
 
 
@@ -36,7 +39,6 @@ cdef int product_by_rows(Arena* arena, Mat a, Mat b, Mat* out) except -1 nogil:
 cdef int left_factor(Arena* arena, Reduced* p, Mat* out) except -1 nogil:
     """U W', with W in the user's units."""
     cdef Mat w
-    take_least_norm(arena, p)
     in_user_units(arena, p, p.inverse.w, &w)
     if p.inverse.u.p == NULL:
         out[0] = T(w)
@@ -52,12 +54,11 @@ cdef int on_rows_as_read(Arena* arena, Reduced* p, Mat* out) except -1 nogil:
     return 0
 
 
-cdef int in_one_pass(Arena* arena, Reduced* p, Mat out) except -1 nogil:
+cdef int in_one_pass(Arena* arena, Reduced* p, Mat w, Mat out) except -1 nogil:
     """P' = X (W W'): the Cholesky inverse of the Gram matrix, times the rows."""
-    cdef Mat left, right, inverse
-    on_rows_as_read(arena, p, &left)  # before the least-norm step, whose weights cancel in X W
+    cdef Mat right, inverse
     left_factor(arena, p, &right)
-    product_by_rows(arena, left, right, &inverse)
+    product_by_rows(arena, w, right, &inverse)
     cdef index wanted = out.cols // 2 if p.half_wanted else out.cols
     return multiply_pass(arena, p.source, cols_of(inverse, 0, wanted), cols_of(out, 0, wanted))
 
@@ -66,7 +67,7 @@ cdef int apply_callers_rule(Arena* arena, Reduced* p, Rule rule, Mat r2) except 
     """Apply the rank rule to the core R2 R [I, K], which the second pass has made accurate."""
     cdef index n = p.source.cols, j
     cdef double* factor = doubles(arena, n)
-    cdef Mat first, core
+    cdef Mat first
     core_of(arena, &p.inverse.basis, &first)
     if rule.as_given:
         for j in range(n):
@@ -76,18 +77,18 @@ cdef int apply_callers_rule(Arena* arena, Reduced* p, Rule rule, Mat r2) except 
                 p.scaling.exponent[j] = p.scaling.common
             p.scaling.unit[j] = 1
         scale_columns(first, factor, first)
-    empty(arena, &core, first.rows, n)
-    gemm(1, r2, first, 0, core)
+    empty(arena, &p.core, first.rows, n)
+    gemm(1, r2, first, 0, p.core)
     p.rule = rule
-    return reveal(arena, p.source, &p.rule, &p.scaling, core, CHOLESKY, &p.inverse)
+    reveal(arena, p.source, &p.rule, &p.scaling, p.core, CHOLESKY, &p.inverse)
+    return finish_inverse(arena, p)
 
 
-cdef int in_two_passes(Arena* arena, Reduced* p, Rule rule, bint settled, Mat out) except -1 nogil:
+cdef int in_two_passes(Arena* arena, Reduced* p, Mat w, Rule* unsettled, Mat out) except -1 nogil:
     """CholeskyQR2. Q1 = X W is nearly orthonormal, so its own Gram matrix gives Q1 = Q R2."""
     cdef index rank = p.inverse.basis.rank
-    cdef Mat w, w2, left, right, product
+    cdef Mat w2, left, right, product
     cdef Moments second
-    on_rows_as_read(arena, p, &w)
     multiply_pass(arena, p.source, w, cols_of(out, 0, rank))
     cdef Source q1 = source_of(cols_of(out, 0, rank))
     q1.sampled = True  # dense, and about to be overwritten
@@ -97,12 +98,12 @@ cdef int in_two_passes(Arena* arena, Reduced* p, Rule rule, bint settled, Mat ou
         refuse_cholesky()
     empty(arena, &w2, rank, rank)
     invert_upper(T(second.gram), w2)
-    if settled:
+    if unsettled:
+        apply_callers_rule(arena, p, unsettled[0], upper(T(second.gram)))
+        left_factor(arena, p, &right)
+    else:
         left_factor(arena, p, &left)
         product_by_rows(arena, lower(T(w2)), left, &right)  # (W inv(R2))'
-    else:
-        apply_callers_rule(arena, p, rule, upper(T(second.gram)))
-        left_factor(arena, p, &right)
     product_by_rows(arena, upper(w2), right, &product)  # Q = Q1 inv(R2)
     return multiply_pass(arena, &q1, product, out)
 
@@ -115,18 +116,33 @@ cdef inline bint one_pass_will_do(Reduced* p) noexcept nogil:
     return p.inverse.gain <= ONE_PASS * p.inverse.largest
 
 
+cdef int from_settled_gram(Arena* arena, Reduced* p, Mat out) except -1 nogil:
+    cdef Inverse* inverse = &p.inverse
+    cdef Mat w
+    on_rows_as_read(arena, p, &w)  # before the least-norm step, whose weights may cancel in X W
+    take_least_norm(arena, p)
+    cdef bint rounded = inverse.basis.nullity and not inverse.basis.exact
+    cdef double gain = estimate_norm(arena, inverse.w) if rounded else inverse.gain
+    if one_pass_will_do(p) and not (rounded and inverse.gain**2 > BLUR * gain * inverse.largest):
+        return in_one_pass(arena, p, w, out)
+    if align_rows(arena, p, inverse.w) or gain < 0.5 * inverse.gain:
+        on_rows_as_read(arena, p, &w)  # the shorter W, the nearer X W to the range of all of X
+    return in_two_passes(arena, p, w, NULL, out)
+
+
 cdef int by_cholesky(Arena* arena, Reduced* p, Mat out) except -1 nogil:
     cdef Rule rule = p.rule
+    cdef Mat w
     cdef bint explicit = rule.rtol >= 0
     if explicit:  # factor with scaled columns all the same, and cut afterwards
         p.rule.rtol, p.rule.as_given = -1, False
     factor_gram(arena, p)
     if not confirm_gram(arena, p, False):
         refuse_cholesky()
-    cdef bint settled = not explicit and is_settled(p)
-    if p.inverse.basis.rank == 0 or (settled and one_pass_will_do(p)):
-        return in_one_pass(arena, p, out)
-    return in_two_passes(arena, p, rule, settled, out)
+    if p.inverse.basis.rank == 0 or (not explicit and is_settled(p)):
+        return from_settled_gram(arena, p, out)
+    on_rows_as_read(arena, p, &w)
+    return in_two_passes(arena, p, w, &rule, out)
 
 
 cdef int try_gram(Arena* arena, Reduced* p, Mat out) except -1 nogil:
@@ -146,10 +162,7 @@ cdef int try_gram(Arena* arena, Reduced* p, Mat out) except -1 nogil:
         return False
     if not confirm_gram(arena, p, False):
         return False
-    if one_pass_will_do(p):
-        in_one_pass(arena, p, out)
-    else:
-        in_two_passes(arena, p, p.rule, True, out)
+    from_settled_gram(arena, p, out)
     return True
 
 
@@ -163,8 +176,9 @@ cdef int pseudo_inverse(Arena* arena, Reduced* p, Method method, Mat out) except
     by_orthogonal(arena, p, method, out)
     if p.inverse.basis.rank == 0:
         clear(out)
-    elif p.core.shape != UPPER:  # the core is the matrix itself, so Q = I
-        take_least_norm(arena, p)
+        return 0
+    finish_inverse(arena, p)
+    if p.core.shape != UPPER:  # the core is the matrix itself, so Q = I
         in_user_units(arena, p, p.inverse.w, &left)
         gemm(1, p.inverse.u, T(left), 0, out)
     else:

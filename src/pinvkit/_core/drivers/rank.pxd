@@ -17,6 +17,8 @@ cdef struct Inverse:
     Mat u  # nothing, for the identity
     double largest  # the largest singular value of C
     double gain  # the 2-norm of W
+    bint rotated  # whether it came from an SVD
+    double dropped  # the Frobenius norm of what pivoting left outside the range of U
 
 cdef double estimate_norm(Arena* arena, Mat a) except -1 nogil
 cdef Cut cut_for(Source* source, Rule* rule, Scaling* scaling, double largest) noexcept nogil

@@ -11,9 +11,7 @@ from libc.math cimport cos, fabs, ldexp, sqrt
 from pinvkit._core.base.arena cimport doubles, empty, indices
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport (
-    add, clear, copy, gather_columns, norm, scale_columns, set_identity,
-)
+from pinvkit._core.base.matrix cimport clear, copy, gather_columns, norm, scale_columns
 from pinvkit._core.base.view cimport UPPER, T, at, by_columns, cols_of, get, index, nothing, put
 from pinvkit._core.drivers.dependencies cimport embed, split_triangle
 from pinvkit._core.drivers.scaling cimport rounding_cut
@@ -123,6 +121,7 @@ cdef int by_pivoting(Arena* arena, Mat core, Cut cut, Inverse* out) except -1 no
     embed(arena, &out.basis, out.basis.w, &out.w)
     empty(arena, &out.u, core.rows, p.steps)
     form_q(arena, &p.qr, out.u)
+    out.dropped = p.rest
     return True
 
 
@@ -142,26 +141,12 @@ cdef int basis_from_svd(Arena* arena, Svd* svd, index rank, double residual,
     return split_triangle(arena, r, rank, p.order, residual, basis)
 
 
-cdef int take_out_drift(Arena* arena, Mat core, Inverse* inverse) except -1 nogil:
-    """W += W (I - U' C W). Thousands of rotations leave more error than a low condition allows."""
-    cdef Mat image, gap, step
-    empty(arena, &image, core.rows, inverse.w.cols)
-    empty(arena, &gap, inverse.w.cols, inverse.w.cols)
-    empty(arena, &step, inverse.w.rows, inverse.w.cols)
-    gemm(1, core, inverse.w, 0, image)
-    set_identity(gap)
-    gemm(-1, T(inverse.u), image, 1, gap)
-    gemm(1, inverse.w, gap, 0, step)
-    add(step, inverse.w)
-    return 0
-
-
 cdef int by_svd(Arena* arena, Source* source, Rule* rule, Scaling* scaling, Mat core,
                 Method method, Inverse* out) except -1 nogil:
     cdef Svd svd
     cdef index count = min(core.rows, core.cols), rank = 0
     small_svd(arena, core, method, True, &svd)
-    out.largest = svd.s[0]
+    out.largest, out.rotated = svd.s[0], True
     cdef Cut cut = cut_for(source, rule, scaling, out.largest)
     cdef double* reciprocal = doubles(arena, count)
     while rank < count and svd.s[rank] > cut.value:
@@ -170,8 +155,6 @@ cdef int by_svd(Arena* arena, Source* source, Rule* rule, Scaling* scaling, Mat 
     out.u, out.gain = cols_of(svd.u, 0, rank), reciprocal[rank - 1] if rank else 0
     empty(arena, &out.w, core.cols, rank)
     scale_columns(cols_of(svd.v, 0, rank), reciprocal, out.w)  # W = V inv(S)
-    if rank > 16 and out.gain * out.largest < 1e3:
-        take_out_drift(arena, core, out)
     cdef double residual = 32 * DBL_EPSILON * out.largest
     if 0 < rank < count:
         residual += min(svd.s[rank], 1e-3 * svd.s[rank - 1])
@@ -182,6 +165,7 @@ cdef int reveal(Arena* arena, Source* source, Rule* rule, Scaling* scaling, Mat 
                 Method method, Inverse* out) except -1 nogil:
     """Find the rank and a generalised inverse of the scaled core. Mark a triangle with upper()."""
     cdef Cut cut
+    out.rotated, out.dropped = False, 0
     if not is_svd(method):
         out.largest = estimate_norm(arena, core)
         cut = cut_for(source, rule, scaling, out.largest)

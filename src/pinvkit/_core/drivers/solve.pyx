@@ -18,6 +18,7 @@ from pinvkit._core.drivers.dependencies cimport Basis, embed, favour_long_column
 from pinvkit._core.drivers.gram_route cimport confirm_gram, factor_gram, preview, refuse_cholesky
 from pinvkit._core.drivers.least_norm cimport project, shorten
 from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
+from pinvkit._core.drivers.polish cimport finish_inverse
 from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for
 from pinvkit._core.drivers.refine cimport (
     add_step, correction, penalise, refine_dependencies, refinement_rate,
@@ -227,7 +228,7 @@ cdef int solve_by_method(Arena* arena, Reduced* p, Method method, Solution out) 
     cdef Residuals state
     cdef index k
     by_orthogonal(arena, p, method, nothing())
-    take_least_norm(arena, p)
+    finish_inverse(arena, p)
     fitted = p.targets
     if p.inverse.u.p:
         empty(arena, &fitted, p.inverse.u.cols, p.targets.cols)

@@ -9,6 +9,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty
+from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.matrix cimport copy, gather_columns, largest_entry, norm, scale_all
 from pinvkit._core.base.source cimport source_of
 from pinvkit._core.base.view cimport T, at, by_rows, cols_of, get, index, nothing
@@ -17,12 +18,13 @@ from pinvkit._core.drivers.least_norm cimport shorten
 from pinvkit._core.drivers.passes cimport (
     Moments, Residuals, maxima_pass, moments_pass, multiply_pass, padded_pair, residuals_pass,
 )
+from pinvkit._core.drivers.polish cimport align_rows, finish_inverse, newton_step
 from pinvkit._core.drivers.pseudo_inverse cimport pseudo_inverse
 from pinvkit._core.drivers.refine cimport Preconditioner, add_step, correction, penalise
-from pinvkit._core.drivers.routes cimport by_orthogonal, in_user_units, take_least_norm
+from pinvkit._core.drivers.routes cimport by_orthogonal, in_user_units
 from pinvkit._core.drivers.scaling cimport Rule, is_safe, rounding_cut
 from pinvkit._core.drivers.solve cimport GRAM_GAIN, analyse, precondition
-from pinvkit._core.factor.tsqr cimport AUTO
+from pinvkit._core.factor.tsqr cimport AUTO, HOUSEHOLDER
 from pinvkit._core.simd.table cimport EXACT_BOTH
 
 from pinvkit._core.base import memory
@@ -61,25 +63,38 @@ cdef inline Reduced as_given(Source* source, Rule rule) noexcept nogil:
     return p
 
 
-cdef int by_basis(Arena* arena, Reduced* p, Method method, Mat out) except -1 nogil:
+cdef int invert_basis_by(Arena* arena, Reduced* p, Method method, Mat* out) except -1 nogil:
     """The method inverts the independent columns, and the least-norm step spreads the weights."""
     cdef Basis* basis = &p.inverse.basis
-    cdef Mat columns, spread_out, user
-    allow_dense(p.source)
-    by_orthogonal(arena, p, AUTO, nothing())
-    take_least_norm(arena, p)
     cdef index m = p.source.rows, r = basis.rank
+    cdef Mat columns, inverse = by_rows(doubles(arena, m * r), m, r)
     empty(arena, &columns, m, r)
     gather_columns(p.core, basis.order, columns)
     cdef Source source = source_of(columns)
     cdef Reduced tall = as_given(&source, p.rule)
-    cdef Mat inverse = by_rows(doubles(arena, m * r), m, r)
     tall.rule.rtol, tall.rule.atol, tall.rule.epsilon = 0, 0, DBL_EPSILON
     pseudo_inverse(arena, &tall, method, inverse)
-    embed(arena, basis, T(inverse), &spread_out)
-    shorten(arena, &p.least, spread_out)
-    in_user_units(arena, p, spread_out, &user)
-    copy(user, out)
+    embed(arena, basis, T(inverse), out)
+    shorten(arena, &p.least, out[0])
+    if align_rows(arena, p, out[0]):
+        newton_step(arena, p.core, nothing(), out[0], False)
+    return 0
+
+
+cdef int by_pivoting(Arena* arena, Reduced* p, Method method, Mat out) except -1 nogil:
+    cdef Mat scaled, user
+    allow_dense(p.source)
+    by_orthogonal(arena, p, AUTO, nothing())
+    cdef bint turned = finish_inverse(arena, p)
+    if method != AUTO and method != HOUSEHOLDER:
+        invert_basis_by(arena, p, method, &scaled)
+        if not turned:
+            in_user_units(arena, p, scaled, &user)
+            copy(user, out)
+            return 0
+        gemm(1, scaled, p.inverse.u, 0, p.inverse.w)  # keep the range that was polished
+    in_user_units(arena, p, p.inverse.w, &user)
+    gemm(1, user, T(p.inverse.u), 0, out)
     return 0
 
 
@@ -111,7 +126,7 @@ cdef int wide_pseudo_inverse(Arena* arena, Reduced* p, Source* transposed, Metho
         return 0
     if full and condition(&dual) <= TRUSTED and transposed.scale == NULL:
         return restore_fit(arena, transposed, out)
-    return by_basis(arena, p, method, out)
+    return by_pivoting(arena, p, method, out)
 
 
 cdef int analyse_transpose(Arena* arena, Reduced* p, Source* transposed,
