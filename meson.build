@@ -31,7 +31,7 @@ modules = {
   'base': ['arena', 'blas', 'blocks', 'cpu', 'matrix', 'packing', 'source', 'threads', 'tuning'],
   'factor': [
     'cholesky', 'compact_wy', 'givens', 'golub_reinsch', 'gram_schmidt', 'householder', 'jacobi',
-    'pivoted_qr', 'triangular', 'tsqr',
+    'leaves', 'pivoted_qr', 'triangular', 'tsqr',
   ],
   'drivers': [
     'dependencies', 'gram_route', 'least_norm', 'passes', 'polish', 'pseudo_inverse', 'rank',

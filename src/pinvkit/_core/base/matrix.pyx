@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.powers cimport unit_scale
 from pinvkit._core.base.threads cimport parallel_for, threads_for
-from pinvkit._core.base.view cimport T, at, cols_of, get, nothing, put, require
+from pinvkit._core.base.view cimport T, at, cols_of, get, nothing, prefetch, put, require
 
 cdef struct Move:
     Mat a, out
@@ -88,10 +88,21 @@ cdef void copy(Mat a, Mat out) noexcept nogil:
                 put(out, i, j, get(a, i, j))
 
 
+cdef inline void fetch_column(Mat a, index j) noexcept nogil:
+    """The processor cannot foresee a permutation, so fetch the start of a column ahead of time."""
+    cdef index i
+    for i in range(0, min(a.rows, 128), 8):
+        prefetch(at(a, i, j))
+
+
 cdef void gather_columns(Mat a, const index* order, Mat out) noexcept nogil:
     """out[:, j] = a[:, order[j]]"""
     cdef index i, j
-    if out.rs == 1:
+    if out.rs == 1 and a.rs == 1:
+        for j in range(out.cols):
+            fetch_column(a, order[min(j + 4, out.cols - 1)])
+            memcpy(at(out, 0, j), at(a, 0, order[j]), out.rows * sizeof(double))
+    elif out.rs == 1:
         for j in range(out.cols):
             for i in range(out.rows):
                 put(out, i, j, get(a, i, order[j]))
@@ -104,7 +115,11 @@ cdef void gather_columns(Mat a, const index* order, Mat out) noexcept nogil:
 cdef void scatter_columns(Mat a, const index* order, Mat out) noexcept nogil:
     """out[:, order[j]] = a[:, j]"""
     cdef index i, j
-    if out.rs == 1:
+    if out.rs == 1 and a.rs == 1:
+        for j in range(a.cols):
+            fetch_column(out, order[min(j + 4, a.cols - 1)])
+            memcpy(at(out, 0, order[j]), at(a, 0, j), a.rows * sizeof(double))
+    elif out.rs == 1:
         for j in range(a.cols):
             for i in range(a.rows):
                 put(out, i, order[j], get(a, i, j))

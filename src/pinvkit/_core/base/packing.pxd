@@ -9,4 +9,5 @@ cdef index count_blocks(Source* source) noexcept nogil
 cdef bint pack_block(Source* source, index number, Mat dense, void* scratch,
                      Packed* out) noexcept nogil
 cdef bint is_all_packed(Source* source) noexcept nogil
+cdef Packed packed_row(Source* source, index i) noexcept nogil
 cdef index packing_scratch(Source* source) noexcept nogil

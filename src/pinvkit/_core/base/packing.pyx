@@ -65,8 +65,8 @@ cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
             count += row[j] != 0
     source.packs = count * SPARSE_ONE_IN <= samples * n
     if source.packs:
-        # Each block has a slot: 7/32 of its size at most, so that a solver stays in a quarter.
-        room = min(max(source.rows * n * 7 // 4, 1 << 20), MOST_STORED) // count_blocks(source)
+        # Each block has a slot: a fifth of its size at most, so that a solver stays in a quarter.
+        room = min(max(source.rows * n * 8 // 5, 1 << 20), MOST_STORED) // count_blocks(source)
         source.slot = min(height * (count + count // 4 + samples) // samples,
                           height * n // SPARSE_ONE_IN, (room - 8 * height) // ENTRY_BYTES - n)
         if 4 * source.slot * samples < 3 * height * count:  # few blocks would fit
@@ -105,6 +105,15 @@ cdef bint is_all_packed(Source* source) noexcept nogil:
         if source.cache[number].start == NULL:
             return False
     return source.packs
+
+
+cdef Packed packed_row(Source* source, index i) noexcept nogil:
+    """One row, once is_all_packed. A sparse source's values do not yet have its scale."""
+    cdef index height = block_height(source)
+    cdef Packed rows = source.sparse if source.kind == SPARSE else source.cache[i // height]
+    rows.rows = 1
+    rows.start += i if source.kind == SPARSE else i % height
+    return rows
 
 
 cdef index packing_scratch(Source* source) noexcept nogil:

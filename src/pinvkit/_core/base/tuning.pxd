@@ -5,6 +5,7 @@ cdef struct Tuning:
     index leaf_rows
     index leaf_aspect
     index leaf_size
+    index sorted_cols
     index unblocked
     index panel
     index strip

@@ -14,6 +14,8 @@ def use_tiny_blocks(bint tiny):
     tuning.leaf_aspect = 6 if tiny else 33
     tuning.leaf_rows = 4 if tiny else 1024
     tuning.leaf_size = 0 if tiny else 400_000
+    # From this width it pays to sort one-hot rows into the leaves.
+    tuning.sorted_cols = 0 if tiny else 64
     # Recursive factorisations go column by column at this width; on triangles, at four times it.
     tuning.unblocked = 1 if tiny else 4
     # Columns factored before the rest of the matrix is updated.

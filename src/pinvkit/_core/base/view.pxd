@@ -3,6 +3,9 @@
 cdef extern from "assert.h" nogil:
     void require "assert"(bint condition)  # active in builds with -Db_ndebug=false
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* p)
+
 ctypedef Py_ssize_t index
 
 cdef enum Shape:

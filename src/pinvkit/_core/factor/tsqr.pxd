@@ -1,6 +1,7 @@
 from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.view cimport Mat, index
+from pinvkit._core.factor.leaves cimport Forest
 
 cpdef enum Method:
     AUTO
@@ -15,15 +16,14 @@ cpdef enum Method:
 cdef struct Tree:
     Method method
     Source* source
-    index rows, cols, leaves
-    index unit  # a leaf has a multiple of this many rows
+    Forest forest
     int threads
     Mat r  # the leaves' triangles, stacked
     Mat t  # their T factors, side by side
     Mat store
-    Mat leaves_scratch
+    Mat panels  # a leaf's worth for each thread
     double* work
-    index work_size
+    index work_size, kernel_size  # for each thread; the kernels use the first part
     Tree* above
     Mat seeds, out
 

@@ -1,8 +1,8 @@
 # One-hot rows are mostly zeros. Packed, a row costs only as much as its non-zeros.
 
-from pinvkit._core.base.view cimport Mat, Packed, at, get, index
+from pinvkit._core.base.view cimport Mat, Packed, at, get, index, prefetch
 from pinvkit._core.simd.vec cimport (
-    LANES, load, lowest_bit, mul_add, nonzero_bits, prefetch, prefetch_far, splat, store, vec,
+    LANES, load, lowest_bit, mul_add, nonzero_bits, prefetch_far, splat, store, vec,
 )
 
 cdef enum:

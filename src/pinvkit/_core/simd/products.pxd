@@ -3,10 +3,10 @@
 # A tile of C stays in registers while the terms are summed. With A stored by columns the tile is
 # a sum of outer products; with A by rows and B by columns, it is a table of inner products.
 
-from pinvkit._core.base.view cimport FULL, LOWER, UPPER, at, get, index
+from pinvkit._core.base.view cimport FULL, LOWER, UPPER, at, get, index, prefetch
 from pinvkit._core.simd.table cimport Product, Tile, nonzero_terms
 from pinvkit._core.simd.vec cimport (
-    LANES, above, lane_sum, load, mul_add, prefetch, prefetch_far, splat, store, vec,
+    LANES, above, lane_sum, load, mul_add, prefetch_far, splat, store, vec,
 )
 
 cdef enum:

@@ -17,7 +17,6 @@ cdef extern from "vec.h" nogil:
     vec mul_add "vec_mul_add"(vec a, vec b, vec c)  # a b + c, the fastest way
     unsigned int nonzero_bits "vec_nonzero"(vec x)
     int lowest_bit "__builtin_ctzll"(unsigned long long bits)
-    void prefetch "__builtin_prefetch"(const void* p)
     void prefetch_far "vec_prefetch_far"(const void* p)  # to the level-2 cache
 
 
