@@ -34,8 +34,8 @@ modules = {
     'leaves', 'pivoted_qr', 'triangular', 'tsqr',
   ],
   'drivers': [
-    'dependencies', 'gram_route', 'least_norm', 'passes', 'polish', 'pseudo_inverse', 'rank',
-    'refine', 'routes', 'scaling', 'solve', 'tiny', 'wide',
+    'dependencies', 'gram_route', 'least_norm', 'moments', 'passes', 'polish', 'pseudo_inverse',
+    'rank', 'refine', 'routes', 'scaling', 'solve', 'tiny', 'wide',
   ],
   'entry': ['arrays', 'chunks', 'descent', 'factorisations', 'solvers', 'tables'],
 }

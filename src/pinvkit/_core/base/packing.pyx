@@ -7,7 +7,7 @@ from pinvkit._core.base.arena cimport doubles, empty, take
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.source cimport FLOAT64, SPARSE, load_rows
 from pinvkit._core.base.tuning cimport tuning
-from pinvkit._core.base.view cimport by_rows, round_up
+from pinvkit._core.base.view cimport Head, by_rows, round_up
 
 cdef enum:
     SPARSE_ONE_IN = 4  # packed rows win while at most one entry in this many is non-zero
@@ -40,6 +40,19 @@ cdef inline Packed packed_in(void* memory, index rows, index count) noexcept nog
     return Packed(rows, start, <int*>(value + count), value)
 
 
+cdef int choose_head(Arena* arena, const char* seen, index n, index samples,
+                     Head* out) except -1 nogil:
+    cdef index j, size = round_up(n, 64) // 8
+    out.columns = <int*>take(arena, n * sizeof(int))
+    out.bits = <unsigned long long*>memset(take(arena, size), 0, size)
+    for j in range(n):
+        if 2 * seen[j] > samples:
+            out.columns[out.count] = <int>j
+            out.bits[j // 64] |= 1ULL << j % 64
+            out.count += 1
+    return 0
+
+
 cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
     """Decide from a few rows whether packing is worth trying, and make room for the result."""
     cdef index i, j, count = 0, n = source.cols, samples = min(source.rows, SAMPLE_ROWS)
@@ -59,12 +72,15 @@ cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
     if n < FEWEST_COLUMNS or n > INT_MAX or samples == 0:
         return 0
     cdef double* row = doubles(arena, n)
+    cdef char* seen = <char*>memset(take(arena, n), 0, n)
     for i in range(samples):
         load_rows(source, (2 * i + 1) * source.rows // (2 * samples), by_rows(row, 1, n))
         for j in range(n):
+            seen[j] += row[j] != 0
             count += row[j] != 0
     source.packs = count * SPARSE_ONE_IN <= samples * n
     if source.packs:
+        choose_head(arena, seen, n, samples, &source.head)
         # Each block has a slot: a fifth of its size at most, so that a solver stays in a quarter.
         room = min(max(source.rows * n * 8 // 5, 1 << 20), MOST_STORED) // count_blocks(source)
         source.slot = min(height * (count + count // 4 + samples) // samples,
@@ -91,11 +107,11 @@ cdef bint pack_block(Source* source, index number, Mat dense, void* scratch,
     if slot > 0 and source.cache[number].rows == 0:
         source.cache[number].rows = dense.rows  # tried
         out[0] = packed_in(source.store + number * slot_bytes(source), dense.rows, slot + n)
-        if simd.pack(dense, out[0], slot):
+        if simd.pack(dense, source.head, out[0], slot):
             source.cache[number] = out[0]
             return True
     out[0] = packed_in(scratch, dense.rows, limit + n)
-    return simd.pack(dense, out[0], limit)
+    return simd.pack(dense, source.head, out[0], limit)
 
 
 cdef bint is_all_packed(Source* source) noexcept nogil:

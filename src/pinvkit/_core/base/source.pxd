@@ -1,4 +1,4 @@
-from pinvkit._core.base.view cimport Mat, Packed, index
+from pinvkit._core.base.view cimport Head, Mat, Packed, index
 
 cdef enum Kind:
     FLOAT64
@@ -29,6 +29,7 @@ cdef struct Source:
     bint surveyed  # scaling.pyx has looked at the largest entries
     # What packing.pyx has learnt, for the passes after the first:
     bint sampled, packs
+    Head head
     Packed* cache
     char* store
     index slot  # the entries that each block may keep in the store

@@ -19,12 +19,18 @@ cdef struct Mat:
     index rs, cs  # steps to the next row and column; one of them is 1
     index shape   # a Shape, which lets gemm skip work; the zeros are stored all the same
 
-# Rows that are mostly zeros, in compressed sparse row form with ascending columns.
+# Rows that are mostly zeros, in compressed sparse row form. After the head, the columns ascend.
 cdef struct Packed:
     index rows
     index* start
     int* column
     double* value
+
+# The columns that are seldom zero, such as an intercept. Every packed row starts with all of them.
+cdef struct Head:
+    index count
+    int* columns
+    unsigned long long* bits  # one for each column of the matrix
 
 cdef enum:
     PAD = 8  # the lanes of the widest vector
@@ -32,6 +38,10 @@ cdef enum:
 
 cdef inline index round_up(index n, index multiple) noexcept nogil:
     return (n + multiple - 1) // multiple * multiple
+
+
+cdef inline bint in_head(Head* head, index j) noexcept nogil:
+    return head.count and head.bits[j // 64] >> j % 64 & 1
 
 
 cdef inline Mat by_columns(double* p, index rows, index cols) noexcept nogil:

@@ -2,6 +2,7 @@ from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.blocks cimport Pass
 from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.view cimport Mat, index
+from pinvkit._core.drivers.moments cimport Moments
 from pinvkit._core.simd.table cimport Pair, Precision
 
 cpdef enum Question:
@@ -9,13 +10,6 @@ cpdef enum Question:
     MAXIMA
     RESIDUALS
     TRIANGLE
-
-cdef struct Moments:
-    Mat gram  # X' W X, in the lower triangle
-    Mat cross  # X' W Y
-    Mat swing  # the sum of the magnitudes of the blocks' shares in `cross`
-    double* not_ones  # zero for a column that is known to hold only zeros and ones
-    double* squares  # the diagonal of Y' W Y
 
 cdef struct Residuals:
     Pair v  # from padded_pair

@@ -10,83 +10,16 @@ from pinvkit._core.base.arena cimport doubles, empty
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.blocks cimport ADD, MAXIMUM, NO_TOTALS, Block, new_pass, run_pass
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.double_double cimport Long, add_to_entry
 from pinvkit._core.base.matrix cimport clear, copy, scale_columns
 from pinvkit._core.base.packing cimport block_height
 from pinvkit._core.base.source cimport REMOTE, load_targets
 from pinvkit._core.base.view cimport (
-    FULL, PAD, T, at, block, by_columns, by_rows, cols_of, corner, get, laid_out_like, lower,
-    round_up, rows_of,
+    FULL, PAD, T, block, by_columns, by_rows, cols_of, corner, get, round_up, rows_of,
 )
+from pinvkit._core.drivers.moments cimport add_squares, moments_size, read_moments, sum_moments
 
 cdef struct Multiplication:
     Mat m, out
-
-
-cdef inline index gram_step(index n) noexcept nogil:
-    return round_up(n, PAD) + (PAD if round_up(n, PAD) % 64 == 0 else 0)
-
-
-cdef inline Moments moments_in(double* totals, index n, index k) noexcept nogil:
-    cdef Mat whole = Mat(totals, n, n + 2 * k + 1, 1, gram_step(n), FULL)
-    return Moments(cols_of(whole, 0, n), cols_of(whole, n, k), cols_of(whole, n + k, k),
-                   at(whole, 0, n + 2 * k), totals + whole.cs * whole.cols)
-
-
-cdef void add_squares(Mat e, const double* weights, double* totals) noexcept nogil:
-    cdef index i, k
-    cdef double total
-    for k in range(e.cols):
-        if e.rs == 1 and weights == NULL:
-            total = simd.dot(e.rows, at(e, 0, k), at(e, 0, k))
-        else:
-            total = 0
-            for i in range(e.rows):
-                total += get(e, i, k) * (weights[i] if weights else 1) * get(e, i, k)
-        totals[k] += total
-
-
-cdef void visit_moments(void* context, Source* source, Block* b) noexcept nogil:
-    cdef index n = source.cols, k = source.targets.cols, i, j
-    cdef Moments totals = moments_in(b.lo, n, k)
-    cdef Mat y = by_columns(b.scratch, b.rows, k), cross = by_columns(y.p + b.rows * k, n, k)
-    cdef Mat weighted = b.dense
-    load_targets(source, b.first, y)
-    if b.is_packed:
-        clear(cross)
-        simd.packed_gram(b.packed, b.weights, y, totals.gram, cross, totals.not_ones, b.ahead)
-    else:
-        for i in range(n):
-            totals.not_ones[i] = 1
-        if b.weights:
-            weighted = laid_out_like(b.dense, cross.p + n * k, b.rows, n)
-            scale_columns(T(b.dense), b.weights, T(weighted))
-        gemm(1, T(weighted), b.dense, 1, lower(totals.gram))
-        for i in range(0, b.rows, 64):  # in short runs, as these sums can cancel
-            j = min(b.rows - i, 64)
-            gemm(1, T(rows_of(weighted, i, j)), rows_of(y, i, j), i > 0, cross)
-    for j in range(k):
-        for i in range(n):
-            at(totals.cross, i, j)[0] += get(cross, i, j)
-            at(totals.swing, i, j)[0] += fabs(get(cross, i, j))
-    add_squares(y, b.weights, totals.squares)
-
-
-cdef bint fold_moments(Source* source, Block* b) noexcept nogil:
-    """Counts do not round, so skip the entries between two columns of zeros and ones."""
-    cdef index n = source.cols, k = source.targets.cols, others = 0, i, j
-    cdef Moments high = moments_in(b.hi, n, k), low = moments_in(b.lo, n, k)
-    cdef Pair gram = Pair(high.gram, low.gram)
-    for j in range(n):
-        others += high.not_ones[j] + low.not_ones[j] != 0
-    if source.weights or 8 * others > n:
-        return False
-    for j in range(n):
-        if high.not_ones[j] + low.not_ones[j] != 0:
-            for i in range(n):
-                add_to_entry(gram, max(i, j), min(i, j), Long(0, 0))
-    simd.fold(round_up(gram_step(n) * (2 * k + 1) + k, simd.lanes), high.cross.p, low.cross.p)
-    return True
 
 
 cdef inline void raise_maxima(double* maxima, index count, index j, double entry,
@@ -176,11 +109,10 @@ cdef int answer(Arena* arena, Source* source, Question question, Residuals* r,
                 Pass* task) except -1 nogil:
     """Leave the totals in task.hi and task.lo."""
     cdef index n = source.cols, k = source.targets.cols, rows = block_height(source)
+    if question == MOMENTS and source.kind != REMOTE:
+        return sum_moments(arena, source, task)
     if question == MOMENTS:
-        task[0] = new_pass(visit_moments, NULL, ADD, gram_step(n) * (n + 2 * k + 1) + k,
-                           8 + n / 2 + k)
-        task.fold = fold_moments
-        task.scratch, task.dense_scratch = (rows + n) * k, rows * n if source.weights else 0
+        task.size = moments_size(source)
     elif question == MAXIMA:
         task[0] = new_pass(visit_maxima, NULL, MAXIMUM, 2 * (n + k), 16)
     else:
@@ -200,8 +132,7 @@ cdef int answer(Arena* arena, Source* source, Question question, Residuals* r,
 cdef int moments_pass(Arena* arena, Source* source, Moments* out) except -1 nogil:
     cdef Pass task
     answer(arena, source, MOMENTS, NULL, &task)
-    out[0] = moments_in(task.hi, source.cols, source.targets.cols)
-    return 0
+    return read_moments(arena, source, &task, out)
 
 
 cdef double* maxima_pass(Arena* arena, Source* source) except NULL nogil:

@@ -11,7 +11,8 @@ from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport UPPER, T, cols_of, index, lower, upper
 from pinvkit._core.drivers.dependencies cimport core_of
 from pinvkit._core.drivers.gram_route cimport confirm_gram, factor_gram, preview, refuse_cholesky
-from pinvkit._core.drivers.passes cimport Moments, moments_pass, multiply_pass
+from pinvkit._core.drivers.moments cimport Moments
+from pinvkit._core.drivers.passes cimport moments_pass, multiply_pass
 from pinvkit._core.drivers.polish cimport align_rows, finish_inverse
 from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for, estimate_norm, reveal
 from pinvkit._core.drivers.routes cimport (

@@ -2,7 +2,7 @@ from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.view cimport Mat
 from pinvkit._core.drivers.least_norm cimport LeastNorm
-from pinvkit._core.drivers.passes cimport Moments
+from pinvkit._core.drivers.moments cimport Moments
 from pinvkit._core.drivers.rank cimport Inverse
 from pinvkit._core.drivers.scaling cimport Rule, Scaling
 from pinvkit._core.factor.tsqr cimport Method, Tree

@@ -17,6 +17,7 @@ from pinvkit._core.base.view cimport (
 from pinvkit._core.drivers.dependencies cimport Basis, embed, favour_long_columns
 from pinvkit._core.drivers.gram_route cimport confirm_gram, factor_gram, preview, refuse_cholesky
 from pinvkit._core.drivers.least_norm cimport project, shorten
+from pinvkit._core.drivers.moments cimport exact_gradient
 from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
 from pinvkit._core.drivers.polish cimport finish_inverse
 from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for
@@ -32,6 +33,7 @@ from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Precisi
 cdef int MOST_STEPS = 30
 cdef double FIRST_ANSWER = 4e-13  # a first answer stands if its error bound is below this
 cdef double REFINED = 2e-14  # and refinement stops when the bound falls below this
+cdef double CLOSE_FIT = 1e-3  # a smaller share of |Y|^2 is not found by subtraction
 cdef double TINY_PENALTY = 1e-5  # its cube is below rounding
 
 
@@ -43,7 +45,7 @@ cdef int analyse(Arena* arena, Reduced* p, Method method, double most_gain) exce
     cdef Inverse sample
     cdef Basis* basis = &p.inverse.basis
     cdef double rate
-    p.moments.gram = nothing()
+    p.moments.gram = p.moments.exact.hi = nothing()
     if source.rows >= source.cols and not (preview(arena, p, &sample) and sample.gain > most_gain):
         factor_gram(arena, p)
         if p.inverse.gain <= most_gain and clears(
@@ -121,7 +123,7 @@ cdef bint first_answer_stands(Reduced* p, Mat x, Mat fit_step, double reach, con
     """Whether x = W W' X'Y is already exact enough, and |Y|^2 - |X x|^2 a good sum of squares."""
     cdef index k
     cdef double total, error
-    # Packed sums are folded less often, and a pass over them is cheap.
+    # Packed sums are folded less often, and refining them is cheap.
     if p.source.packs or p.moments.gram.p == NULL:
         return False
     for k in range(x.cols):
@@ -133,7 +135,7 @@ cdef bint first_answer_stands(Reduced* p, Mat x, Mat fit_step, double reach, con
             return False
         if squares:
             squares[k] = total - sum_of_squares(cols_of(fit_step, k, 1))
-            if p.rule.ridge or squares[k] < 1e-3 * total:
+            if p.rule.ridge or squares[k] < CLOSE_FIT * total:
                 return False
     return True
 
@@ -166,13 +168,30 @@ cdef int start_residuals(Arena* arena, Source* source, Residuals* r) except -1 n
     return padded_pair(arena, source, r.count, &r.v)
 
 
+cdef int gradient_from_moments(Arena* arena, Reduced* p, Residuals* state,
+                               bint with_squares) except -1 nogil:
+    """Do without a pass over the rows, if the moments allow it."""
+    cdef index k
+    if p.moments.exact.hi.p == NULL or p.inverse.gain > GRAM_GAIN:
+        return False
+    empty(arena, &state.gradient.hi, p.source.cols, state.count)
+    empty(arena, &state.gradient.lo, p.source.cols, state.count)
+    state.squares = doubles(arena, state.count)
+    exact_gradient(&p.moments, state.v, state.gradient, state.squares)
+    for k in range(state.count if with_squares else 0):
+        if state.squares[k] < CLOSE_FIT * p.moments.squares[k]:
+            return False
+    return True
+
+
 cdef int refine(Arena* arena, Reduced* p, Preconditioner* m, Residuals* state, double reach,
                 const double* unit, double* squares) except -1 nogil:
     cdef Mat fit_step, step
     cdef index k
     cdef double moved, worst, before = INFINITY
     for _ in range(MOST_STEPS):
-        residuals_pass(arena, p.source, state)
+        if not gradient_from_moments(arena, p, state, squares != NULL):
+            residuals_pass(arena, p.source, state)
         state.precision = EXACT_BOTH
         penalise(state.gradient, m.penalty, state.v, nothing())
         correction(arena, m, state.gradient.hi, &fit_step, &step)

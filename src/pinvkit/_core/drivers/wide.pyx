@@ -15,8 +15,9 @@ from pinvkit._core.base.source cimport source_of
 from pinvkit._core.base.view cimport T, at, by_rows, cols_of, get, index, nothing
 from pinvkit._core.drivers.dependencies cimport Basis, embed, null_length
 from pinvkit._core.drivers.least_norm cimport shorten
+from pinvkit._core.drivers.moments cimport Moments
 from pinvkit._core.drivers.passes cimport (
-    Moments, Residuals, maxima_pass, moments_pass, multiply_pass, padded_pair, residuals_pass,
+    Residuals, maxima_pass, moments_pass, multiply_pass, padded_pair, residuals_pass,
 )
 from pinvkit._core.drivers.polish cimport align_rows, finish_inverse, newton_step
 from pinvkit._core.drivers.pseudo_inverse cimport pseudo_inverse

@@ -1,8 +1,10 @@
 # One-hot rows are mostly zeros. Packed, a row costs only as much as its non-zeros.
 
-from pinvkit._core.base.view cimport Mat, Packed, at, get, index, prefetch
+from pinvkit._core.base.view cimport Head, Mat, Packed, at, get, index, prefetch
+from pinvkit._core.simd.residuals cimport Sum, two_sum
+from pinvkit._core.simd.table cimport Pair
 from pinvkit._core.simd.vec cimport (
-    LANES, load, lowest_bit, mul_add, nonzero_bits, prefetch_far, splat, store, vec,
+    LANES, fused, load, lowest_bit, mul_add, nonzero_bits, prefetch_far, splat, store, vec,
 )
 
 cdef enum:
@@ -22,7 +24,7 @@ cdef inline unsigned long long nonzero_mask(const double* x, index n) noexcept n
     return bits
 
 
-cdef inline bint pack(Mat x, Packed out, index limit) noexcept nogil:
+cdef inline bint pack(Mat x, Head head, Packed out, index limit) noexcept nogil:
     """Pack x, stored by rows. Give up past `limit` non-zeros; `out` has room for one row more."""
     cdef index i, first, j, count = 0
     cdef unsigned long long bits
@@ -30,8 +32,11 @@ cdef inline bint pack(Mat x, Packed out, index limit) noexcept nogil:
     for i in range(x.rows):
         out.start[i] = count
         row = at(x, i, 0)
+        for j in range(head.count):
+            out.column[count + j], out.value[count + j] = head.columns[j], row[head.columns[j]]
+        count += head.count
         for first in range(0, x.cols, 64):
-            bits = nonzero_mask(row + first, min(x.cols - first, 64))
+            bits = nonzero_mask(row + first, min(x.cols - first, 64)) & ~head.bits[first >> 6]
             while bits:
                 j = first + lowest_bit(bits)
                 out.column[count] = <int>j
@@ -44,40 +49,77 @@ cdef inline bint pack(Mat x, Packed out, index limit) noexcept nogil:
     return True
 
 
-cdef inline void packed_gram(Packed x, const double* weights, Mat y, Mat gram, Mat cross,
-                             double* not_ones, Mat ahead) noexcept nogil:
-    """Add X' W X to the lower triangle of `gram`, and X' W Y to `cross`, both by columns.
-
-    Mark the columns with an entry other than 1, and meanwhile fetch the dense rows `ahead`.
-    """
-    cdef index i, j, a, b, end
-    cdef double weight, term, second, value
+cdef inline void add_pairs(Packed x, index first, index end, double weight,
+                           Mat gram) noexcept nogil:
+    """Add the products of these entries to the lower triangle, by two columns to halve the loads."""
+    cdef index a, b, j
+    cdef double term, second, value
     cdef double* column
     cdef double* next_column
+    for a in range(first, end, 2):
+        term, column = x.value[a] * weight, gram.p + x.column[a] * gram.cs
+        column[x.column[a]] += term * x.value[a]
+        if a + 1 < end:
+            second, next_column = x.value[a + 1] * weight, gram.p + x.column[a + 1] * gram.cs
+            for b in range(a + 1, end):
+                j, value = x.column[b], x.value[b]
+                column[j] += term * value
+                next_column[j] += second * value
+
+
+cdef inline void add_multiple(double x, const double* z, index width, double* hi, double* lo,
+                              bint is_one) noexcept nogil:
+    """hi + lo += x z, without error."""
+    cdef index k
+    cdef vec term
+    cdef Sum total
+    for k from 0 <= k < width by LANES:
+        term = load(z + k) if is_one else splat(x) * load(z + k)
+        total = two_sum(load(hi + k), term)
+        if not is_one:
+            total.lo = total.lo + fused(splat(x), load(z + k), -term)
+        store(hi + k, total.hi)
+        store(lo + k, load(lo + k) + total.lo)
+
+
+cdef inline void add_rows(Packed x, index head, const double* weights, Mat z, index width,
+                          Pair side, Mat gram, double* not_ones, Mat ahead) noexcept nogil:
+    cdef index i, j, a, first, end
+    cdef const double* row
     for i in range(x.rows):
-        end = x.start[i + 1]
-        weight = weights[i] if weights else 1
+        first, end, row = x.start[i], x.start[i + 1], z.p + i * width
         for j in range(0, ahead.cols if i < ahead.rows else 0, 8):
             prefetch_far(ahead.p + i * ahead.rs + j)
-        a = x.start[i]
-        while a < end:  # two columns of the Gram matrix at a time, to halve the loads
-            term, column = x.value[a] * weight, at(gram, 0, x.column[a])
-            column[x.column[a]] += term * x.value[a]
-            if x.value[a] != 1:
-                not_ones[x.column[a]] = 1
-            if a + 1 < end:
-                if x.value[a + 1] != 1:
-                    not_ones[x.column[a + 1]] = 1
-                second, next_column = x.value[a + 1] * weight, at(gram, 0, x.column[a + 1])
-                for b in range(a + 1, end):
-                    j, value = x.column[b], x.value[b]
-                    column[j] += term * value
-                    next_column[j] += second * value
-            a += 2
-        for b in range(y.cols):
-            term, column = get(y, i, b) * weight, at(cross, 0, b)
-            for a in range(x.start[i], end):
-                column[x.column[a]] += term * x.value[a]
+        for a in range(first, end):
+            j = x.column[a]
+            if x.value[a] == 1:
+                add_multiple(1, row, width, side.hi.p + j * width, side.lo.p + j * width, True)
+            elif x.value[a] != 0:
+                not_ones[j] = 1
+                add_multiple(x.value[a], row, width, side.hi.p + j * width, side.lo.p + j * width,
+                             False)
+        add_pairs(x, first + head, end, weights[i] if weights else 1, gram)
+
+
+cdef inline void packed_gram(Packed x, index head, const double* weights, Mat z, Pair side,
+                             Mat gram, double* not_ones, Mat ahead) noexcept nogil:
+    """Put the head in the first columns of Z. Add X' W Z to `side`, and the rest of X' W X to `gram`.
+
+    Z and `side` are stored by rows, in whole vectors. Mark the columns with an entry
+    other than 0 and 1, and meanwhile fetch the dense rows `ahead`.
+    """
+    cdef index i, j
+    for i in range(x.rows):
+        for j in range(head):
+            z.p[i * z.rs + j] = x.value[x.start[i] + j]
+        for j in range(z.cols if weights else 0):
+            z.p[i * z.rs + j] *= weights[i]
+    if z.cols == LANES:
+        add_rows(x, head, weights, z, LANES, side, gram, not_ones, ahead)
+    elif z.cols == 2 * LANES:
+        add_rows(x, head, weights, z, 2 * LANES, side, gram, not_ones, ahead)
+    else:
+        add_rows(x, head, weights, z, z.cols, side, gram, not_ones, ahead)
 
 
 cdef inline void combine_rows(Packed x, index i, Mat m, index first, double* out,

@@ -1,6 +1,6 @@
 # The loops that each CPU level provides. They are described where they are written.
 
-from pinvkit._core.base.view cimport LOWER, UPPER, Mat, Packed, index
+from pinvkit._core.base.view cimport LOWER, UPPER, Head, Mat, Packed, index
 
 # C = alpha A B + beta C
 cdef struct Product:
@@ -35,8 +35,8 @@ cdef struct Loops:
     void (*inner_products)(Product*, Tile) noexcept nogil
     void (*scalar_products)(Product*, Tile) noexcept nogil
     # packed.pxd
-    bint (*pack)(Mat, Packed, index) noexcept nogil
-    void (*packed_gram)(Packed, const double*, Mat, Mat, Mat, double*, Mat) noexcept nogil
+    bint (*pack)(Mat, Head, Packed, index) noexcept nogil
+    void (*packed_gram)(Packed, index, const double*, Mat, Pair, Mat, double*, Mat) noexcept nogil
     void (*packed_multiply)(Packed, Mat, Mat) noexcept nogil
     # residuals.pxd
     void (*fold)(index, double*, double*) noexcept nogil
