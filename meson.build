@@ -34,8 +34,9 @@ modules = {
     'leaves', 'pivoted_qr', 'triangular', 'tsqr',
   ],
   'drivers': [
-    'dependencies', 'gram_route', 'least_norm', 'moments', 'passes', 'polish', 'pseudo_inverse',
-    'rank', 'refine', 'routes', 'scaling', 'solve', 'tiny', 'wide',
+    'analysis', 'dependencies', 'gram_route', 'least_norm', 'long_columns', 'moments', 'passes',
+    'polish', 'pseudo_inverse', 'rank', 'refine', 'ridge', 'routes', 'scaling', 'solve', 'tiny',
+    'wide', 'wide_solve',
   ],
   'entry': ['arrays', 'chunks', 'descent', 'factorisations', 'solvers', 'tables'],
 }

@@ -29,6 +29,7 @@ cdef struct Pass:
     Merge merge
     index size  # of the totals
     double work  # multiply-adds for each stored entry
+    bint by_products  # a dense visit is mostly gemm, which can use the threads itself
     Fold fold  # or NULL
     index scratch, dense_scratch  # doubles for any block, and more for a dense one
     double* hi  # the totals, afterwards
@@ -37,7 +38,7 @@ cdef struct Pass:
 
 cdef inline Pass new_pass(Visit visit, void* context, Merge merge, index size,
                           double work) noexcept nogil:
-    return Pass(visit, context, merge, size, work, NULL, 0, 0, NULL, NULL)
+    return Pass(visit, context, merge, size, work, True, NULL, 0, 0, NULL, NULL)
 
 
 cdef int run_pass(Arena* arena, Source* source, Pass* task) except -1 nogil

@@ -128,10 +128,11 @@ cdef int run_pass(Arena* arena, Source* source, Pass* task) except -1 nogil:
     # Rounding errors grow with the terms summed between folds, and folding costs a read of the
     # totals, so large totals are folded less often.
     run.period = 1 + run.size // (16 * max(n, 1) * (2 if source.packs else 4))
-    if run.blocks < 2 * threads or (not source.packs and 4 * run.size > entries):
-        run.parts = threads = 1  # the products inside a block can still use the threads
+    cdef bint few_rows = run.blocks < 2 * threads or 4 * run.size > entries
+    if few_rows and task.by_products and not source.packs:
+        run.parts = threads = 1
     elif threads == 1 or 400 * run.size > entries:
-        run.parts = threads
+        run.parts = threads = min(threads, run.blocks)
     else:
         run.parts = min(run.blocks, 4 * threads)
     run.dense_size = round_up(dense_room(source, run.height), PAD)

@@ -12,6 +12,7 @@ cdef void scale_all(Mat a, double factor) noexcept nogil
 cdef double largest_entry(Mat a) noexcept nogil
 cdef double sum_of_squares(Mat a) noexcept nogil
 cdef double norm(Mat a) noexcept nogil
+cdef double weighted_norm(Mat a, const double* weight) noexcept nogil
 cdef void column_norms(Mat a, double* out) noexcept nogil
 cdef void sort_descending(index n, const double* key, index* order) noexcept nogil
 cdef void add(Mat a, Mat out) noexcept nogil

@@ -202,6 +202,20 @@ cdef double norm(Mat a) noexcept nogil:
     return sqrt(total) / scale
 
 
+cdef double weighted_norm(Mat a, const double* weight) noexcept nogil:
+    """The Frobenius norm of diag(weight) a."""
+    cdef double run[64]
+    cdef double total = 0
+    cdef index top, rows, i, j
+    for top in range(0, a.rows, 64):
+        rows = min(a.rows - top, 64)
+        for j in range(a.cols):
+            for i in range(rows):
+                run[i] = weight[top + i] * get(a, top + i, j)
+            total += simd.dot(rows, &run[0], &run[0])
+    return sqrt(total)
+
+
 cdef void column_norms(Mat a, double* out) noexcept nogil:
     """As norm for each column, reading along memory."""
     cdef index i, j

@@ -119,6 +119,7 @@ cdef int answer(Arena* arena, Source* source, Question question, Residuals* r,
         task[0] = new_pass(visit_residuals, r, ADD, (n + 1) * r.v.hi.cols,
                            8 + r.count * (16 if r.precision else 2))
         task.scratch = padded_height(rows) * (2 * r.v.hi.cols + 3)
+        task.by_products = not r.precision
         task.dense_scratch = padded_height(rows) * n if r.precision else 0
         empty(arena, &r.v_by_columns, n, r.count)
         copy(cols_of(r.v.hi, 0, r.count), r.v_by_columns)

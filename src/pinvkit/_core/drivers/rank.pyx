@@ -11,13 +11,17 @@ from libc.math cimport cos, fabs, ldexp, sqrt
 from pinvkit._core.base.arena cimport doubles, empty, indices
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport clear, copy, gather_columns, norm, scale_columns
-from pinvkit._core.base.view cimport UPPER, T, at, by_columns, cols_of, get, index, nothing, put
+from pinvkit._core.base.matrix cimport (
+    clear, copy, gather_columns, norm, scale_columns, scatter_columns,
+)
+from pinvkit._core.base.view cimport (
+    UPPER, T, at, by_columns, cols_of, get, index, nothing, put, rows_of,
+)
 from pinvkit._core.drivers.dependencies cimport embed, split_triangle
 from pinvkit._core.drivers.scaling cimport rounding_cut
 from pinvkit._core.factor.compact_wy cimport work_size
 from pinvkit._core.factor.golub_reinsch cimport golub_reinsch_svd
-from pinvkit._core.factor.householder cimport factor, form_q, panel_width
+from pinvkit._core.factor.householder cimport factor, form_q, panel_width, q_times
 from pinvkit._core.factor.jacobi cimport jacobi_svd
 from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
 from pinvkit._core.factor.tsqr cimport GOLUB_REINSCH, JACOBI, QR_SVD
@@ -106,12 +110,14 @@ cdef int by_inverse(Arena* arena, Mat r, Cut cut, Inverse* out) except -1 nogil:
     return clears(out, cut) and inverts_both_ways(arena, r, out)
 
 
-cdef int by_pivoting(Arena* arena, Mat core, Cut cut, Inverse* out) except -1 nogil:
+cdef int pivot(Arena* arena, Mat core, double floor, PivotedQr* out) except -1 nogil:
     cdef Mat a
-    cdef PivotedQr p
     empty(arena, &a, core.rows, core.cols)
     copy(core, a)
-    pivoted_qr(arena, a, cut.noise, SLACK, &p)
+    return pivoted_qr(arena, a, floor, SLACK, out)
+
+
+cdef int by_pivoting(Arena* arena, PivotedQr* p, Cut cut, Inverse* out) except -1 nogil:
     if p.rest > cut.noise:
         return False
     split_triangle(arena, p.qr.r, p.steps, p.order, p.rest, &out.basis)
@@ -119,7 +125,7 @@ cdef int by_pivoting(Arena* arena, Mat core, Cut cut, Inverse* out) except -1 no
     if not clears(out, cut):
         return False
     embed(arena, &out.basis, out.basis.w, &out.w)
-    empty(arena, &out.u, core.rows, p.steps)
+    empty(arena, &out.u, p.qr.v.rows, p.steps)
     form_q(arena, &p.qr, out.u)
     out.dropped = p.rest
     return True
@@ -161,16 +167,36 @@ cdef int by_svd(Arena* arena, Source* source, Rule* rule, Scaling* scaling, Mat 
     return basis_from_svd(arena, &svd, rank, residual, &out.basis)
 
 
+cdef int by_svd_of_top(Arena* arena, Source* source, Rule* rule, Scaling* scaling, Mat core,
+                       Cut cut, Inverse* out) except -1 nogil:
+    """Where the spectrum falls fast, few rows of the pivoted R stand above rounding."""
+    cdef PivotedQr p
+    cdef Mat top, u
+    pivot(arena, core, min(cut.noise, 2 * DBL_EPSILON * out.largest), &p)
+    empty(arena, &top, p.steps, core.cols)
+    scatter_columns(rows_of(p.qr.r, 0, p.steps), p.order, top)
+    by_svd(arena, source, rule, scaling, top, QR_SVD, out)
+    empty(arena, &u, core.rows, out.u.cols)
+    q_times(arena, &p.qr, out.u, u)
+    out.u = u
+    return 0
+
+
 cdef int reveal(Arena* arena, Source* source, Rule* rule, Scaling* scaling, Mat core,
                 Method method, Inverse* out) except -1 nogil:
     """Find the rank and a generalised inverse of the scaled core. Mark a triangle with upper()."""
     cdef Cut cut
+    cdef PivotedQr p
     out.rotated, out.dropped = False, 0
-    if not is_svd(method):
-        out.largest = estimate_norm(arena, core)
-        cut = cut_for(source, rule, scaling, out.largest)
-        if core.shape == UPPER and by_inverse(arena, core, cut, out):
-            return 0
-        if by_pivoting(arena, core, cut, out):
-            return 0
-    return by_svd(arena, source, rule, scaling, core, method, out)
+    if is_svd(method):
+        return by_svd(arena, source, rule, scaling, core, method, out)
+    out.largest = estimate_norm(arena, core)
+    cut = cut_for(source, rule, scaling, out.largest)
+    if core.shape == UPPER and by_inverse(arena, core, cut, out):
+        return 0
+    pivot(arena, core, cut.noise, &p)
+    if by_pivoting(arena, &p, cut, out):
+        return 0
+    if p.steps == 0 or 2 * p.steps > min(core.rows, core.cols):
+        return by_svd(arena, source, rule, scaling, core, method, out)
+    return by_svd_of_top(arena, source, rule, scaling, core, cut, out)

@@ -12,6 +12,13 @@ cdef struct Preconditioner:
     bint lacks_penalty  # W W' inverts X'X alone, beside which the penalty is tiny
     double rate  # a step leaves at most this fraction of the error, measured by the fit
 
+cdef struct Progress:
+    int steps
+    double unfinished  # the largest move, in this step, of a vector that is not yet good enough
+    double before
+
+cdef Progress starting() noexcept nogil
+cdef bint goes_on(Progress* progress) noexcept nogil
 cdef double refinement_rate(double condition) noexcept nogil
 cdef int correction(Arena* arena, Preconditioner* p, Mat gradient, Mat* fit_step,
                     Mat* step) except -1 nogil

@@ -8,7 +8,7 @@ the dependency is real, which the Gram matrix alone cannot.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
 from pinvkit._core.base.blas cimport gemm
@@ -21,7 +21,7 @@ from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
 from pinvkit._core.simd.table cimport EXACT_BOTH, PLAIN
 
 cdef enum:
-    MOST_STEPS = 10
+    MOST_STEPS = 30
     FEW = 8  # so many dependencies go straight to double-double
 
 cdef double PLAIN_MAGNIFICATION = 500  # up to this, rounding in K costs a solver under 1e-13
@@ -33,6 +33,20 @@ cdef struct Check:
     const index* rows  # where the independent columns lie in the source
     double rate, allowed
     double* residual
+
+
+cdef Progress starting() noexcept nogil:
+    return Progress(0, 0, INFINITY)
+
+
+cdef bint goes_on(Progress* progress) noexcept nogil:
+    """Whether to take another step: not once all is done, or the moves have stopped halving."""
+    if progress.steps:
+        if progress.steps == MOST_STEPS or not 0 < progress.unfinished < 0.5 * progress.before:
+            return False
+        progress.before, progress.unfinished = progress.unfinished, 0
+    progress.steps += 1
+    return True
 
 
 cdef double refinement_rate(double condition) noexcept nogil:
@@ -88,8 +102,9 @@ cdef int polish(Arena* arena, Check* check, index count, double goal) except -1 
     cdef Residuals state
     cdef Mat gradient, fit_step, step
     cdef Preconditioner p = Preconditioner(basis.w, NULL, False, check.rate)
-    cdef double length, moved, worst, before = 1e300
-    cdef bint real = True, sure
+    cdef double length, moved
+    cdef bint real = True
+    cdef Progress progress = starting()
     state.count, state.keep = count, nothing()
     state.precision = EXACT_BOTH if goal < DBL_EPSILON else PLAIN
     state.with_targets = check.rows != order
@@ -100,13 +115,13 @@ cdef int polish(Arena* arena, Check* check, index count, double goal) except -1 
             put(state.v.hi, check.rows[i], j, get(basis.k, i, j) * factor[order[i]])
         if not state.with_targets:
             put(state.v.hi, order[r + j], j, -factor[order[r + j]])
-    for _ in range(MOST_STEPS):
+    while goes_on(&progress):
         residuals_pass(arena, check.source, &state)
         for j in range(count):
             for i in range(r):
                 put(gradient, i, j, get(state.gradient.hi, check.rows[i], j) * factor[order[i]])
         correction(arena, &p, gradient, &fit_step, &step)
-        worst, real, sure = 0, True, True
+        real = True
         for j in range(count):
             for i in range(r):
                 add_to_entry(state.v, check.rows[i], j, Long(get(step, i, j) * factor[order[i]], 0))
@@ -116,14 +131,12 @@ cdef int polish(Arena* arena, Check* check, index count, double goal) except -1 
             check.residual[j] = sqrt(max(state.squares[j] - moved * moved, 0))
             basis.noise[j] = 2 * check.residual[j] + 16 * check.rate * moved
             basis.noise[j] += length * (1e-28 if state.precision else 32 * DBL_EPSILON)
-            worst = max(worst, moved / length)
             if not check.residual[j] <= check.allowed * length:
                 if moved < check.residual[j]:
                     return False
-                real = sure = False
-        if (sure and check.rate * worst <= goal) or not worst < 0.5 * before:
-            break
-        before = worst
+                real = False
+            if not real or check.rate * moved > goal * length:
+                progress.unfinished = max(progress.unfinished, moved / length)
     return real
 
 

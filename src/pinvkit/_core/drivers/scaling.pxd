@@ -1,5 +1,6 @@
 from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.source cimport Source
+from pinvkit._core.base.view cimport index
 
 cdef enum:
     VOID = -100000  # the exponent of a zero column: its weight is zero
@@ -26,6 +27,7 @@ cdef struct Scaling:
 
 cdef bint is_safe(double length) noexcept nogil
 cdef double rounding_cut(Source* source, Rule* rule) noexcept nogil
+cdef double median_size(Arena* arena, index n, const double* maxima) except -1 nogil
 cdef int rescale(Arena* arena, Source* source, Rule* rule, const double* lengths) except -1 nogil
 cdef int choose_scaling(Arena* arena, Source* source, Rule* rule, const double* lengths,
                         Scaling* out) except -1 nogil

@@ -12,7 +12,6 @@ from pinvkit._core.base.arena cimport doubles, indices, take
 from pinvkit._core.base.packing cimport forget_packed_rows
 from pinvkit._core.base.matrix cimport sort_descending
 from pinvkit._core.base.powers cimport exponent_of, power_of_two, unit_scale
-from pinvkit._core.base.view cimport index
 from pinvkit._core.drivers.passes cimport maxima_pass
 
 from pinvkit._core.base.errors import NonFiniteError
@@ -38,19 +37,24 @@ cdef double rounding_cut(Source* source, Rule* rule) noexcept nogil:
     return max(min(max(large, 8) * DBL_EPSILON, 1e-12), min(small, 4 * sqrt(small)) * rule.epsilon)
 
 
+cdef double median_size(Arena* arena, index n, const double* maxima) except -1 nogil:
+    """Of the columns that are not zero."""
+    cdef index nonzero = 0, j
+    cdef index* order = indices(arena, n)
+    sort_descending(n, maxima, order)
+    for j in range(n):
+        nonzero += maxima[j] > 0
+    return maxima[order[max(nonzero - 1, 0) // 2]]
+
+
 cdef double noise_bar(Arena* arena, Source* source, Rule* rule,
                       const double* maxima) except -1 nogil:
     """A column is noise if it lies below the cut of the median column, and is small in itself.
 
     The second test keeps a fraction beside timestamps, however many of those there are.
     """
-    cdef index n = source.cols, nonzero = 0, j
-    cdef index* order = indices(arena, n)
-    sort_descending(n, maxima, order)
-    for j in range(n):
-        nonzero += maxima[j] > 0
     cdef double cut = 8 * rule.epsilon if rule.epsilon > DBL_EPSILON else rounding_cut(source, rule)
-    return min(cut * maxima[order[max(nonzero - 1, 0) // 2]], sqrt(rule.epsilon))
+    return min(cut * median_size(arena, source.cols, maxima), sqrt(rule.epsilon))
 
 
 cdef int refuse_non_finite() except -1 with gil:

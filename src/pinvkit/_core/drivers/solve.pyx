@@ -1,121 +1,30 @@
 """Least squares and ridge regression, from a revealed rank."""
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, ldexp, sqrt
+from libc.math cimport ldexp, sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty
 from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.matrix cimport (
-    column_norms, copy, norm, scale_columns, set_identity, sum_of_squares,
-)
+from pinvkit._core.base.matrix cimport copy, norm, scale_columns, sum_of_squares, weighted_norm
 from pinvkit._core.base.powers cimport exponent_of
 from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport (
-    T, by_columns, cols_of, get, index, nothing, put, rows_of, upper,
-)
-from pinvkit._core.drivers.dependencies cimport Basis, embed, favour_long_columns
-from pinvkit._core.drivers.gram_route cimport confirm_gram, factor_gram, preview, refuse_cholesky
-from pinvkit._core.drivers.least_norm cimport project, shorten
+from pinvkit._core.base.view cimport T, cols_of, get, index, nothing, put
+from pinvkit._core.drivers.analysis cimport GRAM_GAIN
+from pinvkit._core.drivers.least_norm cimport project
 from pinvkit._core.drivers.moments cimport exact_gradient
 from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
 from pinvkit._core.drivers.polish cimport finish_inverse
-from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for
 from pinvkit._core.drivers.refine cimport (
-    add_step, correction, penalise, refine_dependencies, refinement_rate,
+    Preconditioner, Progress, add_step, correction, goes_on, penalise, starting,
 )
-from pinvkit._core.drivers.routes cimport by_orthogonal, can_be_exact, take_least_norm
-from pinvkit._core.factor.householder cimport Qr, householder_qr
-from pinvkit._core.factor.triangular cimport solve_right
-from pinvkit._core.factor.tsqr cimport CHOLESKY
+from pinvkit._core.drivers.ridge cimport precondition
+from pinvkit._core.drivers.routes cimport by_orthogonal
 from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Precision
 
-cdef int MOST_STEPS = 30
 cdef double FIRST_ANSWER = 4e-13  # a first answer stands if its error bound is below this
 cdef double REFINED = 2e-14  # and refinement stops when the bound falls below this
 cdef double CLOSE_FIT = 1e-3  # a smaller share of |Y|^2 is not found by subtraction
-cdef double TINY_PENALTY = 1e-5  # its cube is below rounding
-
-
-cdef int analyse(Arena* arena, Reduced* p, Method method, double most_gain) except -1 nogil:
-    """Find the rank, exact dependencies and W, by the Gram route up to a gain of most_gain."""
-    cdef Source* source = p.source
-    cdef Mat targets = source.targets
-    cdef bint done = False
-    cdef Inverse sample
-    cdef Basis* basis = &p.inverse.basis
-    cdef double rate
-    p.moments.gram = p.moments.exact.hi = nothing()
-    if source.rows >= source.cols and not (preview(arena, p, &sample) and sample.gain > most_gain):
-        factor_gram(arena, p)
-        if p.inverse.gain <= most_gain and clears(
-            &p.inverse, cut_for(source, &p.rule, &p.scaling, p.inverse.largest)
-        ):
-            done = confirm_gram(arena, p, True)
-        source.targets = cols_of(targets, 0, 0)  # the moments hold what is needed of them
-    if not done:
-        if method == CHOLESKY:
-            refuse_cholesky()
-        by_orthogonal(arena, p, method, nothing())
-    source.targets = targets
-    if not done and can_be_exact(p):
-        if source.rows < source.cols:  # which spares most exchanges, as they are dear here
-            favour_long_columns(arena, basis, p.scaling.unit)
-        rate = max(p.rate, refinement_rate(norm(basis.w))) if basis.nullity else p.rate
-        refine_dependencies(arena, source, &p.scaling, basis, rate, INFINITY, True)
-    return take_least_norm(arena, p)
-
-
-cdef double weighted_norm(Mat x, const double* weight) noexcept nogil:
-    """The length of diag(weight) x, for one column."""
-    cdef double total = 0
-    cdef index i
-    for i in range(x.rows):
-        total += (weight[i] * get(x, i, 0)) ** 2
-    return sqrt(total)
-
-
-cdef double weighted_frobenius(Arena* arena, Mat w, const double* weight) except -1 nogil:
-    cdef double* lengths = doubles(arena, w.rows)
-    column_norms(T(w), lengths)
-    return weighted_norm(by_columns(lengths, w.rows, 1), weight)
-
-
-cdef int add_ridge(Arena* arena, Reduced* p, const double* root) except -1 nogil:
-    """Replace W. With L the least-norm map from the basis and [R; root L] = Q T, it is L inv(T)."""
-    cdef Basis* basis = &p.inverse.basis
-    cdef index r = basis.rank, n = p.source.cols
-    cdef Mat identity, stacked
-    cdef Qr qr
-    empty(arena, &identity, r, r)
-    set_identity(identity)
-    embed(arena, basis, identity, &p.inverse.w)
-    shorten(arena, &p.least, p.inverse.w)
-    empty(arena, &stacked, r + n, r)
-    copy(basis.r, rows_of(stacked, 0, r))
-    scale_columns(T(p.inverse.w), root, T(rows_of(stacked, r, n)))
-    householder_qr(arena, stacked, &qr)
-    solve_right(p.inverse.w, upper(qr.r))
-    p.rate = max(p.rate, refinement_rate(norm(qr.r) * norm(p.inverse.w)))
-    return 0
-
-
-cdef int precondition(Arena* arena, Reduced* p, Preconditioner* out) except -1 nogil:
-    cdef index n = p.source.cols, j
-    cdef double* root = doubles(arena, n)
-    out.penalty, out.lacks_penalty = p.scaling.penalty, False
-    if out.penalty:
-        for j in range(n):
-            root[j] = sqrt(out.penalty[j]) * p.scaling.factor[j]
-        out.lacks_penalty = weighted_frobenius(arena, p.inverse.w, root) <= sqrt(TINY_PENALTY)
-        if not out.lacks_penalty:
-            add_ridge(arena, p, root)
-    out.rate = p.rate
-    if p.inverse.basis.nullity:  # least-norm weights may cancel, and their rounding errors do not
-        out.rate = max(out.rate, refinement_rate(norm(p.inverse.w)))
-    empty(arena, &out.w, n, p.inverse.w.cols)
-    scale_columns(T(p.inverse.w), p.scaling.factor, T(out.w))
-    return 0
 
 
 cdef bint first_answer_stands(Reduced* p, Mat x, Mat fit_step, double reach, const double* unit,
@@ -188,24 +97,21 @@ cdef int refine(Arena* arena, Reduced* p, Preconditioner* m, Residuals* state, d
                 const double* unit, double* squares) except -1 nogil:
     cdef Mat fit_step, step
     cdef index k
-    cdef double moved, worst, before = INFINITY
-    for _ in range(MOST_STEPS):
+    cdef double moved
+    cdef Progress progress = starting()
+    while goes_on(&progress):
         if not gradient_from_moments(arena, p, state, squares != NULL):
             residuals_pass(arena, p.source, state)
         state.precision = EXACT_BOTH
         penalise(state.gradient, m.penalty, state.v, nothing())
         correction(arena, m, state.gradient.hi, &fit_step, &step)
         add_step(state.v, step)
-        worst = 0
         for k in range(state.count):
             moved = norm(cols_of(fit_step, k, 1))
             if squares:
                 squares[k] = max(state.squares[k] - moved * moved, 0)
             if m.rate * moved * reach > REFINED * weighted_norm(cols_of(state.v.hi, k, 1), unit):
-                worst = max(worst, moved)
-        if worst == 0 or not worst < 0.5 * before:
-            break
-        before = worst
+                progress.unfinished = max(progress.unfinished, moved)
     return 0
 
 
@@ -222,7 +128,7 @@ cdef int solve_exactly(Arena* arena, Reduced* p, Solution out) except -1 nogil:
         unit[j] = p.scaling.unit[j] * size[j]
     precondition(arena, p, &m)
     # An error in the fit moves x this much more.
-    cdef double reach = weighted_frobenius(arena, m.w, unit)
+    cdef double reach = weighted_norm(m.w, unit)
     start_residuals(arena, p.source, &state)
     cdef Mat x = cols_of(state.v.hi, 0, state.count)
     cdef Mat cross = p.moments.cross

@@ -12,19 +12,17 @@ from pinvkit._core.base.arena cimport Arena, release, zeros
 from pinvkit._core.base.source cimport SPARSE, Source
 from pinvkit._core.base.threads cimport Job, stop_if_interrupted
 from pinvkit._core.base.view cimport Mat, by_rows, get, index, nothing, put
+from pinvkit._core.drivers.analysis cimport GRAM_GAIN, analyse
 from pinvkit._core.drivers.dependencies cimport core_of
 from pinvkit._core.drivers.least_norm cimport LeastNorm
 from pinvkit._core.drivers.pseudo_inverse cimport pseudo_inverse
 from pinvkit._core.drivers.rank cimport is_svd
 from pinvkit._core.drivers.routes cimport Reduced, in_user_units, singular_values
 from pinvkit._core.drivers.scaling cimport VOID, Rule, rounding_cut
-from pinvkit._core.drivers.solve cimport (
-    GRAM_GAIN, Solution, analyse, solve_by_method, solve_exactly,
-)
+from pinvkit._core.drivers.solve cimport Solution, solve_by_method, solve_exactly
 from pinvkit._core.drivers.tiny cimport tiny_pseudo_inverses
-from pinvkit._core.drivers.wide cimport (
-    allow_dense, analyse_transpose, solve_dual, wide_pseudo_inverse,
-)
+from pinvkit._core.drivers.wide cimport wide_pseudo_inverse
+from pinvkit._core.drivers.wide_solve cimport wide_rank, wide_solve
 from pinvkit._core.entry.arrays cimport (
     add_targets, count_matrices, member, new_array, read_source, stack_step, to_array, transpose_of,
     work_of,
@@ -122,9 +120,7 @@ cdef int solve_one(Arena* arena, Problem* p, Method method, Solution out,
         solve_by_method(arena, &p.reduced, method, out)
         return singular_values(arena, &p.reduced, method, values) if values else 0
     if p.wide:
-        if solve_dual(arena, &p.reduced, &p.transposed, out):
-            return 0
-        allow_dense(&p.source)
+        return wide_solve(arena, &p.reduced, &p.transposed, out)
     analyse(arena, &p.reduced, method, INFINITY if method == CHOLESKY else GRAM_GAIN)
     return solve_exactly(arena, &p.reduced, out)
 
@@ -217,7 +213,6 @@ def ranks(x, transposed, double epsilon):
     """The rank of each matrix under the default rule."""
     cdef Stack stack
     cdef Problem p
-    cdef Reduced dual
     cdef index number
     read_stack(x, transposed, None, epsilon, &stack)
     cdef ndarray rank_array = new_ranks(stack.count)
@@ -226,9 +221,9 @@ def ranks(x, transposed, double epsilon):
     with job, nogil:
         for number in range(stack.count):
             start(&job.arena, &stack, number, &p)
-            if not (p.wide and analyse_transpose(&job.arena, &p.reduced, &p.transposed, &dual)):
-                if p.wide:
-                    allow_dense(&p.source)
+            if p.wide:
+                wide_rank(&job.arena, &p.reduced, &p.transposed)
+            else:
                 analyse(&job.arena, &p.reduced, AUTO, GRAM_GAIN)
             found[number] = p.reduced.inverse.basis.rank
     return rank_array

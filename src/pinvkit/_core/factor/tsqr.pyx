@@ -38,7 +38,7 @@ cdef inline Mat t_for(Tree* tree, Leaf* leaf, int seat) noexcept nogil:
 
 
 cdef void shelve(Tree* tree, Leaf* leaf, Mat v, double* scratch, bint back) noexcept nogil:
-    """Copy V into the leaf's own rows of the result, or `back`, taking them as one run of memory."""
+    """Copy V into the leaf's own rows of the result, or `back`, taken as one run of memory."""
     cdef index n = tree.store.cols
     cdef Mat run = by_columns(scratch if leaf.columns else at(tree.store, leaf.first, 0),
                               v.rows, v.cols)

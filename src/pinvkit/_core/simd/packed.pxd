@@ -51,7 +51,7 @@ cdef inline bint pack(Mat x, Head head, Packed out, index limit) noexcept nogil:
 
 cdef inline void add_pairs(Packed x, index first, index end, double weight,
                            Mat gram) noexcept nogil:
-    """Add the products of these entries to the lower triangle, by two columns to halve the loads."""
+    """Add these entries' products to the lower triangle, by two columns to halve the loads."""
     cdef index a, b, j
     cdef double term, second, value
     cdef double* column
@@ -103,7 +103,7 @@ cdef inline void add_rows(Packed x, index head, const double* weights, Mat z, in
 
 cdef inline void packed_gram(Packed x, index head, const double* weights, Mat z, Pair side,
                              Mat gram, double* not_ones, Mat ahead) noexcept nogil:
-    """Put the head in the first columns of Z. Add X' W Z to `side`, and the rest of X' W X to `gram`.
+    """Put the head first in Z. Add X' W Z to `side`, and the rest of X' W X to `gram`.
 
     Z and `side` are stored by rows, in whole vectors. Mark the columns with an entry
     other than 0 and 1, and meanwhile fetch the dense rows `ahead`.

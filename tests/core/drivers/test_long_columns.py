@@ -1,0 +1,49 @@
+"""Wide input with a few timestamps, which is folded into a small matrix."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse
+from support import exact, ratios
+from support.ratios import FITTED_THRESHOLD
+
+from pinvkit import lstsq, matrix_rank, pinv, solve_normal
+
+pytestmark = pytest.mark.kernel
+
+
+def with_timestamps(rng, rows, cols, size):
+    """Two are copies, and a third differs from them only by a duration."""
+    x = 1.0 * (rng.random((rows, cols)) < 0.2)
+    start = np.rint(size * (1.7 + 1e-3 * rng.random(rows)))
+    x[:, 3], x[:, 9], x[:, -1] = start, start, np.rint(start + size * 1e-6 * rng.random(rows))
+    return x
+
+
+@pytest.mark.parametrize("size", [1e12, 1e18])
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_exact_answers(each_kernel, rng, size, form):
+    x, y = with_timestamps(rng, 12, 90, size), rng.standard_normal(12)
+    truth = exact.solution(x, y)
+    assert matrix_rank(form(x)) == 12
+    assert exact.digits(lstsq(form(x), y).x, truth) >= 12
+    assert exact.digits(solve_normal(form(x), y, 0.5), exact.solution(x, y, 0.5)) >= 12
+    weights = 4.0 ** rng.integers(3, size=12)
+    weighted = exact.solution(x * np.sqrt(weights)[:, None], y * np.sqrt(weights), 0.5)
+    assert exact.digits(solve_normal(form(x), y, 0.5, weights=weights), weighted) >= 12
+    w = pinv(form(x)) @ y
+    assert ratios.error(w, truth, 1e6) < FITTED_THRESHOLD  # the timestamps' own condition
+    assert ratios.error(x @ w, y, 1e6) < FITTED_THRESHOLD
+
+
+def test_sparse_input_stays_sparse(rng):
+    x = scipy.sparse.random_array((200, 100_000), density=1e-3, random_state=rng)
+    x = scipy.sparse.hstack([x, 1.7e18 + 1e16 * rng.random((200, 1))], format="csr")
+    y = rng.standard_normal(200)
+    tracemalloc.start()
+    w = lstsq(x, y).x
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * np.prod(x.shape) / 4
+    assert ratios.error(x @ w, y) < FITTED_THRESHOLD
