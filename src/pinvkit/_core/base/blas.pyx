@@ -91,6 +91,11 @@ cdef inline bint suits_blas(Mat a) noexcept nogil:
             and max(a.rs, a.cs, a.rows, a.cols) <= INT_MAX)
 
 
+cdef inline bint is_triangle(Mat a) noexcept nogil:
+    """Whether its zeros are worth cutting a product up for, as those of a long panel are not."""
+    return a.shape != FULL and max(a.rows, a.cols) < 3 * min(a.rows, a.cols)
+
+
 cdef inline bint vectorises(Mat a, Mat c) noexcept nogil:
     return a.rs == 1 and c.rows >= simd.lanes
 
@@ -142,9 +147,9 @@ cdef void gemm(double alpha, Mat a, Mat b, double beta, Mat c) noexcept nogil:
 
     a, b, c = plan.product.a, plan.product.b, plan.product.c
     cdef int threads = threads_for(work)
-    cdef bint triangular = a.shape != FULL or b.shape != FULL or c.shape != FULL
+    cdef bint triangular = is_triangle(a) or is_triangle(b) or c.shape != FULL
     if triangular:
-        plan.by_rows = b.shape == FULL and c.shape == FULL
+        plan.by_rows = not is_triangle(b) and c.shape == FULL
     else:
         plan.by_rows = c.rows > c.cols
     cdef index side = c.rows if plan.by_rows else c.cols

@@ -9,6 +9,7 @@ cdef struct Tuning:
     index unblocked
     index panel
     index strip
+    index update_strip
     index blas_side
     double job_work
     double task_work

@@ -22,6 +22,8 @@ def use_tiny_blocks(bint tiny):
     tuning.panel = 3 if tiny else 24
     # Width of the strips that a triangular product is cut into for BLAS.
     tuning.strip = 8 if tiny else 96
+    # Columns that a thread takes at a time when a panel is applied.
+    tuning.update_strip = 2 if tiny else 48
     # BLAS takes a product whose sides are all this long, and two of them five times as long.
     tuning.blas_side = 2 if tiny else 25
     # Multiply-adds that pay for starting threads, and for one hand-over to a running thread.

@@ -11,7 +11,7 @@ cdef struct LeastNorm:
     Mat k  # X_F = X_B K in the user's units, with no large entry
     Mat share  # inv(I + K'K) K'
 
-cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit,
+cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit, double condition,
                             LeastNorm* out) except -1 nogil
 cdef int project(Arena* arena, LeastNorm* least, Mat x, bint refined) except -1 nogil
 cdef int shorten(Arena* arena, LeastNorm* least, Mat x) except -1 nogil

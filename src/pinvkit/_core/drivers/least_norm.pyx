@@ -8,7 +8,7 @@ Taking x_B from the second equation keeps the fit, whatever the rounding in x_F.
 conditioned when K is small, so the longer columns, in the user's units, are first moved into B.
 """
 
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
@@ -17,15 +17,18 @@ from pinvkit._core.base.double_double cimport (
     Long, entry, negative, plus, reciprocal, set_entry, times,
 )
 from pinvkit._core.base.matrix cimport (
-    add, copy, gather_columns, scale_all, set_identity, sum_of_squares,
+    add, copy, gather_columns, largest_entry, scale_all, set_identity, sum_of_squares,
 )
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, get, put, rows_of
+from pinvkit._core.base.view cimport T, get, lower, put, rows_of, upper
 from pinvkit._core.drivers.dependencies cimport denoise, embed
-from pinvkit._core.factor.householder cimport Qr, form_q, householder_qr
+from pinvkit._core.drivers.rank cimport estimate_norm
+from pinvkit._core.factor.cholesky cimport cholesky
+from pinvkit._core.factor.triangular cimport solve_right
 from pinvkit._core.simd.table cimport Pair
 
 cdef double LARGEST_COEFFICIENT = 8
+cdef double SHORT_K = 16  # a squared norm
 
 
 cdef void exchange(Pair k, index p, index q, LeastNorm* least, const double* noise) noexcept nogil:
@@ -73,7 +76,7 @@ cdef int bound_coefficients(Pair k, LeastNorm* least, const double* noise) excep
     return 0
 
 
-cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit,
+cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit, double condition,
                             LeastNorm* out) except -1 nogil:
     cdef index r = basis.rank, d = basis.nullity, small = min(r, d), i, j
     cdef Pair k
@@ -91,21 +94,24 @@ cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit,
             ratio = unit[out.order[i]] / unit[out.order[r + j]]
             set_entry(k, i, j, Long(ratio * get(basis.k, i, j), ratio * get(basis.k_low, i, j)))
     bound_coefficients(k, out, basis.noise)
-    out.long_dependencies = sum_of_squares(out.k) > 36 * small
+    cdef double squares = sum_of_squares(out.k)
+    if squares > SHORT_K:
+        squares = estimate_norm(arena, out.k) ** 2
+    # The step errs by about |K|^2 epsilon, and the true condition is at least condition / |K|.
+    out.long_dependencies = squares > max(SHORT_K, 10 * condition / sqrt(squares))
 
-    # [I; K] = [Q1; Q2] R gives Q1 Q2' = inv(I + K'K) K', and [I; K'] gives its transpose.
-    cdef Mat stacked, q
-    cdef Qr qr
-    empty(arena, &stacked, r + d, small)
-    empty(arena, &q, r + d, small)
-    empty(arena, &out.share, r, d)
-    out.share = T(out.share)
-    set_identity(rows_of(stacked, 0, small))
-    copy(out.k if d <= r else T(out.k), rows_of(stacked, small, r + d - small))
-    householder_qr(arena, stacked, &qr)
-    form_q(arena, &qr, q)
-    gemm(1, rows_of(q, 0, small), T(rows_of(q, small, r + d - small)), 0,
-         out.share if d <= r else T(out.share))
+    # share is inv(I + K'K) K', and also K' inv(I + K K'): factor the smaller of the two.
+    cdef Mat tall = out.k if d <= r else T(out.k), gram
+    empty(arena, &gram, small, small)
+    set_identity(gram)
+    gemm(1, T(tall), tall, 1, lower(gram))
+    cholesky(gram)
+    empty(arena, &out.share, tall.rows, small)
+    copy(tall, out.share)
+    solve_right(out.share, upper(T(gram)))
+    solve_right(out.share, lower(gram))
+    if d <= r:
+        out.share = T(out.share)
     return 0
 
 
@@ -138,7 +144,8 @@ cdef int project(Arena* arena, LeastNorm* least, Mat x, bint refined) except -1 
         for i in range(n):
             put(user, i, j, get(x, order[i], j) * least.unit[order[i]])
     cdef Mat x_b = rows_of(user, 0, r), x_f = rows_of(user, r, n - r)
-    gemm(1, least.k, x_f, 1, x_b)  # u = x_B + K x_F
+    if largest_entry(x_f):
+        gemm(1, least.k, x_f, 1, x_b)  # u = x_B + K x_F
     gemm(1, least.share, x_b, 0, x_f)
     gemm(-1, least.k, x_f, 1, x_b)
     if refined or least.long_dependencies:

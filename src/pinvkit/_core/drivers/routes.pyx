@@ -87,7 +87,7 @@ cdef int take_least_norm(Arena* arena, Reduced* p) except -1 nogil:
         if can_be_exact(p) and magnification(&basis, p.scaling.unit) > UNRESOLVED:
             refine_dependencies(arena, p.source, &p.scaling, given, p.rate, INFINITY, True)
             basis = given[0]
-    prepare_least_norm(arena, &basis, p.scaling.unit, &p.least)
+    prepare_least_norm(arena, &basis, p.scaling.unit, p.inverse.gain * p.inverse.largest, &p.least)
     return shorten(arena, &p.least, p.inverse.w)
 
 

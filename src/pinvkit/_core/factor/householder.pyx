@@ -11,13 +11,18 @@ from pinvkit._core.base.arena cimport doubles, empty, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport add, clear, copy, norm, set_identity
-from pinvkit._core.base.threads cimport interrupted
+from pinvkit._core.base.threads cimport interrupted, parallel_for, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport (
     UPPER, T, at, block, by_columns, by_rows, cols_of, corner, get, lower, put, rows_of, upper,
 )
 from pinvkit._core.factor.compact_wy cimport append_column, join, panel_of, reflect, work_size
 from pinvkit._core.factor.triangular cimport split
+
+cdef struct Step:
+    Mat a, r, t, next_t  # from the panel on
+    index width
+    double* work
 
 
 cdef index panel_width(index rows, index cols, bint for_q) noexcept nogil:
@@ -63,13 +68,12 @@ cdef void factor_columns(Mat a, Mat r, Mat t, double* work) noexcept nogil:
             simd.axpy(m - j, -get(t, j, j) * work[k], at(a, j, j), at(a, j, k))
 
 
-cdef void eliminate(Mat a, Mat r, Mat t, double* work) noexcept nogil:
-    """Factor as many columns as T has, and apply their reflectors to the rest of A."""
-    cdef index h = t.cols, rest = a.cols - h
-    factor_panel(cols_of(a, 0, h), block(r, 0, 0, h, h), t, work)
-    if rest:
-        reflect(lower(cols_of(a, 0, h)), T(upper(t)), cols_of(a, h, rest), work)  # A2 = Q1' A2
-        move(block(a, 0, h, h, rest), block(r, 0, h, h, rest))
+cdef void update(Mat a, Mat r, Mat t, index first, index count, double* work) noexcept nogil:
+    """Apply the panel at the left of A to these columns, whose top rows are then those of R."""
+    cdef index h = t.cols
+    if count:
+        reflect(lower(cols_of(a, 0, h)), T(upper(t)), cols_of(a, first, count), work)  # Q1' A2
+        move(block(a, 0, first, h, count), block(r, 0, first, h, count))
 
 
 cdef void factor_panel(Mat a, Mat r, Mat t, double* work) noexcept nogil:
@@ -77,19 +81,40 @@ cdef void factor_panel(Mat a, Mat r, Mat t, double* work) noexcept nogil:
     if a.cols <= tuning.unblocked:
         factor_columns(a, r, t, work)
         return
-    eliminate(a, r, block(t, 0, 0, h, h), work)
+    factor_panel(cols_of(a, 0, h), r, block(t, 0, 0, h, h), work)
+    update(a, r, block(t, 0, 0, h, h), h, a.cols - h, work)
     factor_panel(corner(a, h, h), corner(r, h, h), corner(t, h, h), work)
     join(block(a, h, 0, a.rows - h, h), corner(a, h, h), t, work)
 
 
+cdef void take_strip(void* context, index piece, int seat) noexcept nogil:
+    """The first strip is the next panel, which is factored while the others are updated."""
+    cdef Step* s = <Step*>context
+    cdef index h = s.t.cols, first = h + (s.next_t.cols + (piece - 1) * s.width if piece else 0)
+    cdef index count = min(s.width, s.a.cols - first) if piece else s.next_t.cols
+    cdef double* work = s.work + 2 * h * (first - h)
+    update(s.a, s.r, s.t, first, count, work)
+    if piece == 0 and count:
+        factor_panel(block(s.a, h, h, s.a.rows - h, count), corner(s.r, h, h), s.next_t, work)
+
+
 cdef void factor(Mat a, Mat r, Mat t, double* work) noexcept nogil:
     """Factor the first r.rows columns of A. Any others, such as targets, receive Q' from them."""
-    cdef index j = 0
+    cdef index j = 0, rest
+    cdef int threads
+    cdef Step s
     clear(r)
     clear(t)
+    s.next_t, s.work = panel_of(t, 0), work
+    factor_panel(cols_of(a, 0, s.next_t.cols), r, s.next_t, work)
     while j < r.rows and not interrupted():
-        eliminate(corner(a, j, j), corner(r, j, j), panel_of(t, j), work)
-        j += t.rows
+        s.a, s.r, s.t = corner(a, j, j), corner(r, j, j), s.next_t
+        j += s.t.cols
+        s.next_t = panel_of(t, j)
+        rest = a.cols - j - s.next_t.cols
+        threads = threads_for(2.0 * s.a.rows * s.t.cols * rest)
+        s.width = max(rest, 1) if threads == 1 else tuning.update_strip
+        parallel_for(1 + (rest + s.width - 1) // s.width, threads, take_strip, &s)
 
 
 cdef void expand(Mat v, Mat t, Mat seed, Mat out, double* work) noexcept nogil:
