@@ -28,10 +28,13 @@ add_project_arguments(
 
 core = 'src/pinvkit/_core'
 modules = {
-  'base': ['arena', 'blas', 'blocks', 'cpu', 'matrix', 'packing', 'source', 'threads', 'tuning'],
+  'base': [
+    'arena', 'blas', 'blocks', 'cpu', 'matrix', 'packing', 'source', 'symmetry', 'threads',
+    'tuning',
+  ],
   'factor': [
     'cholesky', 'compact_wy', 'givens', 'golub_reinsch', 'gram_schmidt', 'householder', 'jacobi',
-    'leaves', 'pivoted_qr', 'triangular', 'tsqr',
+    'leaves', 'pivoted_qr', 'rotation_log', 'triangular', 'tsqr',
   ],
   'drivers': [
     'analysis', 'dependencies', 'gram_route', 'least_norm', 'long_columns', 'moments', 'passes',

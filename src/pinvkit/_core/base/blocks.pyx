@@ -4,11 +4,11 @@ Each part of the rows has its own totals, merged in order, so the bits do not de
 """
 
 from libc.stdlib cimport llabs
-from libc.string cimport memset
 
 from pinvkit._core.base.arena cimport doubles
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.double_double cimport Long, plus
+from pinvkit._core.base.matrix cimport clear
 from pinvkit._core.base.packing cimport (
     block_height, choose_packing, count_blocks, is_all_packed, pack_block, packing_scratch,
 )
@@ -77,7 +77,7 @@ cdef void run_part(void* context, index part, int seat) noexcept nogil:
     block.scratch = scratch + run.dense_size + run.packed_size
     block.hi = run.totals + 2 * part * run.size
     block.lo = block.hi + run.size
-    memset(block.hi, 0, 2 * run.size * sizeof(double))
+    clear(by_columns(block.hi, run.size, 2))
     for number in range(first, run.blocks * (part + 1) // run.parts):
         if number > first and run.task.merge == ADD and (number - first) % run.period == 0:
             if not (run.task.fold and run.task.fold(run.source, &block)):

@@ -6,10 +6,20 @@ from libc.string cimport memcpy, memset
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.powers cimport unit_scale
 from pinvkit._core.base.threads cimport parallel_for, threads_for
-from pinvkit._core.base.view cimport T, at, cols_of, get, nothing, prefetch, put, require
+from pinvkit._core.base.view cimport T, at, cols_of, get, prefetch, put, require, rows_of
+
+cdef enum Verb:
+    CLEAR
+    COPY
+    SCALE
+    GATHER
+    SCATTER
 
 cdef struct Move:
+    Verb verb
     Mat a, out
+    const double* factor
+    const index* order
     index pieces
 
 
@@ -20,19 +30,33 @@ cdef inline Mat along_memory(Mat a) noexcept nogil:
 
 cdef void move_strip(void* context, index piece, int seat) noexcept nogil:
     cdef Move* job = <Move*>context
-    cdef index first = job.out.cols * piece // job.pieces
-    cdef index count = job.out.cols * (piece + 1) // job.pieces - first
-    if job.a.p:
-        copy(cols_of(job.a, first, count), cols_of(job.out, first, count))
+    cdef Mat a = job.a, out = job.out
+    cdef index side = out.rows if out.rs != 1 else a.cols if job.verb == SCATTER else out.cols
+    cdef index first = side * piece // job.pieces, count = side * (piece + 1) // job.pieces - first
+    if out.rs != 1:
+        a, out, first = rows_of(a, first, count), rows_of(out, first, count), 0
     else:
-        clear(cols_of(job.out, first, count))
+        a = a if job.verb == GATHER else cols_of(a, first, count)
+        out = out if job.verb == SCATTER else cols_of(out, first, count)
+    if job.verb == CLEAR:
+        clear(out)
+    elif job.verb == COPY:
+        copy(a, out)
+    elif job.verb == SCALE:
+        scale_columns(a, job.factor + first, out)
+    elif job.verb == GATHER:
+        gather_columns(a, job.order + first, out)
+    else:
+        scatter_columns(a, job.order + first, out)
 
 
-cdef inline bint moved_by_threads(Mat a, Mat out) noexcept nogil:
-    """Copy or clear a large matrix on all threads, which then share its page faults too."""
-    if out.rows * out.cols < 1 << 16:
+cdef inline bint by_threads(Verb verb, Mat a, Mat out, const double* factor,
+                            const index* order) noexcept nogil:
+    """Move a large matrix on all threads, which then share its page faults too."""
+    cdef index entries = out.rows * min(a.cols, out.cols)
+    if entries < 1 << 16:
         return False
-    cdef Move job = Move(a, out, min(threads_for(8.0 * out.rows * out.cols), out.cols))
+    cdef Move job = Move(verb, a, out, factor, order, threads_for(8.0 * entries))
     if job.pieces > 1:
         parallel_for(job.pieces, job.pieces, move_strip, &job)
     return job.pieces > 1
@@ -41,7 +65,7 @@ cdef inline bint moved_by_threads(Mat a, Mat out) noexcept nogil:
 cdef void clear(Mat a) noexcept nogil:
     cdef index j
     a = along_memory(a)
-    if moved_by_threads(nothing(), a):
+    if by_threads(CLEAR, a, a, NULL, NULL):
         return
     if a.cs == a.rows:
         memset(a.p, 0, a.rows * a.cols * sizeof(double))
@@ -73,7 +97,7 @@ cdef void copy(Mat a, Mat out) noexcept nogil:
     require(a.rows == out.rows and a.cols == out.cols)
     if out.rs != 1 or (out.cs == 1 and out.cols > out.rows):
         a, out = T(a), T(out)
-    if moved_by_threads(a, out):
+    if by_threads(COPY, a, out, NULL, NULL):
         return
     if a.rs == 1 and a.rows > 8:
         for j in range(a.cols):
@@ -98,6 +122,8 @@ cdef inline void fetch_column(Mat a, index j) noexcept nogil:
 cdef void gather_columns(Mat a, const index* order, Mat out) noexcept nogil:
     """out[:, j] = a[:, order[j]]"""
     cdef index i, j
+    if by_threads(GATHER, a, out, NULL, order):
+        return
     if out.rs == 1 and a.rs == 1:
         for j in range(out.cols):
             fetch_column(a, order[min(j + 4, out.cols - 1)])
@@ -115,6 +141,8 @@ cdef void gather_columns(Mat a, const index* order, Mat out) noexcept nogil:
 cdef void scatter_columns(Mat a, const index* order, Mat out) noexcept nogil:
     """out[:, order[j]] = a[:, j]"""
     cdef index i, j
+    if by_threads(SCATTER, a, out, NULL, order):
+        return
     if out.rs == 1 and a.rs == 1:
         for j in range(a.cols):
             fetch_column(out, order[min(j + 4, a.cols - 1)])
@@ -140,6 +168,8 @@ cdef void swap_columns(Mat a, index i, index j) noexcept nogil:
 cdef void scale_columns(Mat a, const double* factor, Mat out) noexcept nogil:
     """out = a diag(factor). out may be a."""
     cdef index i, j
+    if by_threads(SCALE, a, out, factor, NULL):
+        return
     if a.rs == 1 and out.rs == 1 and a.rows > 1:
         for j in range(a.cols):
             simd.scale(a.rows, factor[j], at(a, 0, j), at(out, 0, j))

@@ -21,6 +21,7 @@ def use_tiny_blocks(bint tiny):
     # Columns factored before the rest of the matrix is updated.
     tuning.panel = 3 if tiny else 24
     # Width of the strips that a triangular product is cut into for BLAS.
+    # A wave of rotations spans as many columns.
     tuning.strip = 8 if tiny else 96
     # Columns that a thread takes at a time when a panel is applied.
     tuning.update_strip = 2 if tiny else 48

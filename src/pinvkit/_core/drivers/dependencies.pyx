@@ -166,7 +166,9 @@ cdef int denoise(Arena* arena, Basis* basis, const double* unit) except -1 nogil
 
 cdef int embed(Arena* arena, Basis* basis, Mat top, Mat* out) except -1 nogil:
     """Vectors that are `top` on the independent columns and zero on the others."""
-    zeros(arena, out, basis.rank + basis.nullity, top.cols)
+    empty(arena, out, basis.rank + basis.nullity, top.cols)
+    if basis.nullity:
+        clear(out[0])
     scatter_columns(T(top), basis.order, T(out[0]))
     return 0
 

@@ -17,10 +17,11 @@ from pinvkit._core.base.double_double cimport (
     Long, entry, negative, plus, reciprocal, set_entry, times,
 )
 from pinvkit._core.base.matrix cimport (
-    add, copy, gather_columns, largest_entry, scale_all, set_identity, sum_of_squares,
+    add, copy, gather_columns, largest_entry, scale_all, scale_columns, scatter_columns,
+    set_identity, sum_of_squares,
 )
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, get, lower, put, rows_of, upper
+from pinvkit._core.base.view cimport T, get, lower, rows_of, upper
 from pinvkit._core.drivers.dependencies cimport denoise, embed
 from pinvkit._core.drivers.rank cimport estimate_norm
 from pinvkit._core.factor.cholesky cimport cholesky
@@ -131,18 +132,17 @@ cdef int correct(Arena* arena, LeastNorm* least, Mat x_b, Mat x_f) except -1 nog
 
 cdef int project(Arena* arena, LeastNorm* least, Mat x, bint refined) except -1 nogil:
     """Take the null space out of scaled weights."""
-    cdef index r = least.k.rows, n = r + least.k.cols, i, j
+    cdef index r = least.k.rows, n = r + least.k.cols, i
     cdef const index* order = least.order
     cdef Mat user
     if r == 0 or r == n:
         return 0
     empty(arena, &user, n, x.cols)
-    cdef double* inverse = doubles(arena, n)
+    cdef double* unit = doubles(arena, 2 * n)
     for i in range(n):
-        inverse[i] = 1 / least.unit[order[i]]
-    for j in range(x.cols):
-        for i in range(n):
-            put(user, i, j, get(x, order[i], j) * least.unit[order[i]])
+        unit[i], unit[n + i] = least.unit[order[i]], 1 / least.unit[order[i]]
+    gather_columns(T(x), order, T(user))
+    scale_columns(T(user), unit, T(user))
     cdef Mat x_b = rows_of(user, 0, r), x_f = rows_of(user, r, n - r)
     if largest_entry(x_f):
         gemm(1, least.k, x_f, 1, x_b)  # u = x_B + K x_F
@@ -150,9 +150,8 @@ cdef int project(Arena* arena, LeastNorm* least, Mat x, bint refined) except -1 
     gemm(-1, least.k, x_f, 1, x_b)
     if refined or least.long_dependencies:
         correct(arena, least, x_b, x_f)
-    for j in range(x.cols):
-        for i in range(n):
-            put(x, order[i], j, get(user, i, j) * inverse[i])
+    scale_columns(T(user), unit + n, T(user))
+    scatter_columns(T(user), order, T(x))
     return 0
 
 

@@ -15,7 +15,7 @@ from pinvkit._core.base.matrix cimport (
     clear, copy, gather_columns, norm, scale_columns, scatter_columns,
 )
 from pinvkit._core.base.view cimport (
-    UPPER, T, at, by_columns, cols_of, get, index, nothing, put, rows_of,
+    LOWER, UPPER, T, at, by_columns, cols_of, get, index, nothing, put, rows_of,
 )
 from pinvkit._core.drivers.dependencies cimport embed, split_triangle
 from pinvkit._core.drivers.scaling cimport rounding_cut
@@ -31,6 +31,12 @@ cdef double MARGIN = 4  # covers what estimate_norm can fall short by
 cdef double SLACK = 0.5
 
 
+cdef inline double column_times(Mat a, index j, const double* y) noexcept nogil:
+    cdef index top = min(j, a.rows) if a.shape == LOWER else 0
+    cdef index end = min(j + 1, a.rows) if a.shape == UPPER else a.rows
+    return simd.dot(end - top, at(a, top, j), y + top)
+
+
 cdef double estimate_norm(Arena* arena, Mat a) except -1 nogil:
     """The 2-norm from below, by the power method from the longest column or row."""
     if a.rs != 1:
@@ -38,7 +44,7 @@ cdef double estimate_norm(Arena* arena, Mat a) except -1 nogil:
     cdef index j, longest = 0, m = a.rows
     cdef double size, most = 0
     for j in range(a.cols):
-        size = simd.dot(m, at(a, 0, j), at(a, 0, j))
+        size = column_times(a, j, at(a, 0, j))
         if not size <= most:
             longest, most = j, size
     if most == 0:
@@ -48,10 +54,10 @@ cdef double estimate_norm(Arena* arena, Mat a) except -1 nogil:
     simd.scale(m, 1 / sqrt(most), at(a, 0, longest), y)
     clear(by_columns(image, m, 1))
     for j in range(a.cols):  # A A' y, reading each column once
-        simd.axpy(m, simd.dot(m, at(a, 0, j), y) / most, at(a, 0, j), image)
+        simd.axpy(m, column_times(a, j, y) / most, at(a, 0, j), image)
     size = 0
     for j in range(a.cols):
-        size += simd.dot(m, at(a, 0, j), image) ** 2
+        size += column_times(a, j, image) ** 2
     return sqrt(size / simd.dot(m, image, image))
 
 

@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 from numpy cimport ndarray
 
 from pinvkit._core.base.arena cimport Arena, doubles, empty
@@ -11,8 +11,9 @@ from pinvkit._core.base.matrix cimport (
     copy, largest_entry, scale_columns, set_identity, sum_of_squares,
 )
 from pinvkit._core.base.source cimport FLOAT32, Source, load_rows
+from pinvkit._core.base.symmetry cimport is_symmetric
 from pinvkit._core.base.threads cimport Job, stop_if_interrupted
-from pinvkit._core.base.view cimport Mat, T, by_columns, get, index, nothing, upper
+from pinvkit._core.base.view cimport Mat, T, by_columns, index, nothing, upper
 from pinvkit._core.drivers.rank cimport small_svd
 from pinvkit._core.drivers.routes cimport Reduced, reduce_rows
 from pinvkit._core.drivers.scaling cimport Rule
@@ -105,7 +106,7 @@ def svd(x, Method method, bint vectors, bint qr_first):
 
 
 def cholesky(x, bint invert):
-    """Return L, or the inverse of x, from the lower triangle of x."""
+    """Return L from the lower triangle of x, or the inverse of x."""
     cdef Source source
     cdef Mat work
     cdef index done
@@ -115,9 +116,10 @@ def cholesky(x, bint invert):
     cdef Mat a = T(view_of(result))
     cdef Job job = Job(work_of(&source) / 2)
     with job, nogil:
-        load_rows(&source, 0, a)
-        finite = is_finite(a)
-        symmetric = not invert or is_symmetric(a, 1e-3 if source.kind == FLOAT32 else 1e-8)
+        load_rows(&source, 0, T(a) if invert else a)  # either triangle will do for the inverse
+        symmetric = invert and is_symmetric(a, 1e-3 if source.kind == FLOAT32 else 1e-8)
+        finite = symmetric or sum_of_squares(a) < INFINITY or largest_entry(a) < INFINITY
+        symmetric |= not invert
         done = cholesky_kernel.cholesky(a) if finite and symmetric else 0
         if invert and done == a.rows:
             empty(&job.arena, &work, a.rows, a.rows)
@@ -129,22 +131,6 @@ def cholesky(x, bint invert):
     if done < a.rows:
         raise NotPositiveDefiniteError(done)
     return result if invert else result.T
-
-
-cdef bint is_finite(Mat a) noexcept nogil:
-    return sum_of_squares(a) < INFINITY or largest_entry(a) < INFINITY
-
-
-cdef bint is_symmetric(Mat a, double tolerance) noexcept nogil:
-    cdef index left, i, j
-    cdef double allowed
-    for left in range(0, a.rows, 8):  # a cache line of the mirror image at a time
-        for i in range(left, a.rows):
-            allowed = tolerance * fabs(get(a, i, i))
-            for j in range(left, min(left + 8, i)):
-                if fabs(get(a, i, j) - get(a, j, i)) > allowed + tolerance * fabs(get(a, j, j)):
-                    return False
-    return True
 
 
 def gram_schmidt_as_printed(x, bint classical):

@@ -10,7 +10,9 @@ from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport copy, keep_upper, swap_columns
 from pinvkit._core.base.threads cimport interrupted
 from pinvkit._core.base.tuning cimport tuning
-from pinvkit._core.base.view cimport T, at, block, cols_of, corner, get, lower, put, upper
+from pinvkit._core.base.view cimport (
+    T, at, block, cols_of, corner, get, lower, put, round_up, upper,
+)
 from pinvkit._core.factor.triangular cimport invert_upper, solve_right, split
 
 
@@ -79,6 +81,16 @@ cdef void swap_symmetric(Mat a, index j, index p) noexcept nogil:
         at(a, k, j)[0], at(a, p, k)[0] = get(a, p, k), get(a, k, j)
 
 
+cdef void swap_finished_rows(Mat a, index width, const index* swaps) noexcept nogil:
+    """Give each panel of L the exchanges that came after it, a column at a time."""
+    cdef index j, k
+    cdef double* column
+    for k in range(a.cols):
+        column = at(a, 0, k)
+        for j in range(round_up(k + 1, width), a.cols):
+            column[j], column[swaps[j]] = column[swaps[j]], column[j]
+
+
 cdef index pivoted_cholesky(Mat a, double floor, index most, index* swaps,
                             double* left) noexcept nogil:
     """Factor with the largest pivot first, until none exceeds `floor` or `most` are done.
@@ -86,6 +98,7 @@ cdef index pivoted_cholesky(Mat a, double floor, index most, index* swaps,
     Return their number. Step j exchanged j with swaps[j]; `left` holds the diagonal that remains.
     """
     cdef index n = a.rows, first = 0, i, j, p
+    cdef index width = tuning.panel * min(1 + n // (16 * tuning.panel), 4)
     cdef Mat panel
     cdef double* column
     for i in range(n):
@@ -98,7 +111,7 @@ cdef index pivoted_cholesky(Mat a, double floor, index most, index* swaps,
         if not left[p] > floor:
             most = j
             break
-        if j - first == tuning.panel * min(1 + n // (16 * tuning.panel), 4):
+        if j - first == width:
             panel = block(a, j, first, n - j, j - first)
             gemm(-1, panel, T(panel), 1, lower(corner(a, j, j)))  # A22 -= L21 L21'
             first = j
@@ -106,7 +119,7 @@ cdef index pivoted_cholesky(Mat a, double floor, index most, index* swaps,
                 return 0
         swaps[j] = p
         if p != j:
-            swap_symmetric(a, j, p)
+            swap_symmetric(corner(a, first, first), j - first, p - first)
             left[j], left[p] = left[p], left[j]
         # Column j still lacks the updates from the earlier columns of its own panel.
         gemm(-1, block(a, j + 1, first, n - j - 1, j - first), T(block(a, j, first, 1, j - first)),
@@ -116,5 +129,6 @@ cdef index pivoted_cholesky(Mat a, double floor, index most, index* swaps,
         simd.scale(n - j - 1, 1 / column[j], column + j + 1, column + j + 1)
         for i in range(j + 1, n):
             left[i] -= column[i] * column[i]
+    swap_finished_rows(cols_of(a, 0, most), width, swaps)
     keep_upper(T(cols_of(a, 0, most)))
     return most

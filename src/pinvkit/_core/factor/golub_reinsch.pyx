@@ -1,7 +1,6 @@
 """The Golub-Reinsch SVD: Householder bidiagonalisation, A = U B V', then QR sweeps on B.
 
-B has the diagonal d and the superdiagonal e. The sweeps' rotations are logged, and applied to U
-and V many sweeps at a time, so that a strip of rows takes them all while it stays in cache.
+B has the diagonal d and the superdiagonal e.
 """
 
 from libc.float cimport DBL_EPSILON
@@ -21,9 +20,11 @@ from pinvkit._core.base.view cimport (
 )
 from pinvkit._core.factor.givens cimport Rotation, make_rotation
 from pinvkit._core.factor.householder cimport Qr, form_q, from_reflectors, make_reflector
+from pinvkit._core.factor.rotation_log cimport (
+    Log, catch_up, end_sweep, is_full, record, settle, start_log,
+)
 
 cdef enum:
-    LOGGED = 32  # sweeps between updates of U and V
     SWEEPS_A_VALUE = 40  # the cap; two or three are usual
 
 cdef struct Step:
@@ -36,11 +37,11 @@ cdef struct Bidiagonal:
     index n
     double* d
     double* e
-    Mat u, v  # padded to whole strips; empty without vectors
-    Mat left, right  # the log: c, s, c, s, ... in a column for each sweep
-    index sweeps
-    index first[LOGGED]
-    index last[LOGGED]
+    double negligible
+    Log u, v
+    index last  # the values after this one have converged
+    index budget  # of sweeps
+    index zero_row  # where clear_row is needed, or -1
 
 
 cdef void reflect_columns(void* context, index piece, int seat) noexcept nogil:
@@ -94,24 +95,6 @@ cdef void bidiagonalise(Mat a, Bidiagonal* b, Mat right, Mat tau, Mat sums) noex
                       z + k + 1)
 
 
-cdef void rotate_strip(void* context, index strip, int seat) noexcept nogil:
-    cdef Bidiagonal* b = <Bidiagonal*>context
-    cdef index height = 4 * simd.lanes, top = strip * height, k
-    cdef Mat vectors = b.u, log = b.left
-    if top >= b.u.rows:
-        vectors, log, top = b.v, b.right, top - b.u.rows
-    for k in range(b.sweeps):
-        simd.rotate_neighbours(block(vectors, top, b.first[k], height, b.last[k] - b.first[k] + 1),
-                               at(log, 2 * b.first[k], k))
-
-
-cdef void flush(Bidiagonal* b) noexcept nogil:
-    cdef index rows = b.u.rows + b.v.rows
-    parallel_for(rows // (4 * simd.lanes), threads_for(2.0 * rows * b.n * b.sweeps),
-                 rotate_strip, b)
-    b.sweeps = 0
-
-
 cdef double shift(double f, double g, double h) noexcept nogil:
     """The smaller singular value of [[f, g], [0, h]], the last corner of B."""
     f, h = fabs(f), fabs(h)
@@ -122,8 +105,6 @@ cdef void sweep(Bidiagonal* b, index first, index last) noexcept nogil:
     """One implicit QR step on B'B: start a bulge, and chase it down (the Golub-Kahan step)."""
     cdef double* d = b.d
     cdef double* e = b.e
-    cdef double* left = at(b.left, 0, b.sweeps)
-    cdef double* right = at(b.right, 0, b.sweeps)
     cdef double sigma = shift(d[last - 1], e[last - 1], d[last])
     cdef double y = (fabs(d[first]) - sigma) * (copysign(1, d[first]) + sigma / d[first])
     cdef double bulge = e[first]
@@ -131,77 +112,86 @@ cdef void sweep(Bidiagonal* b, index first, index last) noexcept nogil:
     cdef index k
     for k in range(first, last):
         g = make_rotation(y, bulge)  # on columns k and k + 1
-        right[2 * k], right[2 * k + 1] = g.c, g.s
+        record(&b.v, k, g.c, g.s)
         if k > first:
             e[k - 1] = g.length
         y, e[k] = g.c * d[k] + g.s * e[k], g.c * e[k] - g.s * d[k]
         bulge, d[k + 1] = g.s * d[k + 1], g.c * d[k + 1]
         g = make_rotation(y, bulge)  # on rows k and k + 1
-        left[2 * k], left[2 * k + 1] = g.c, g.s
+        record(&b.u, k, g.c, g.s)
         d[k] = g.length
         y, d[k + 1] = g.c * e[k] + g.s * d[k + 1], g.c * d[k + 1] - g.s * e[k]
         if k + 1 < last:
             bulge, e[k + 1] = g.s * e[k + 1], g.c * e[k + 1]
     e[last - 1] = y
-    b.first[b.sweeps], b.last[b.sweeps] = first, last
-    b.sweeps += 1
-    if b.sweeps == LOGGED:
-        flush(b)
+    end_sweep(&b.u, first, last)
+    end_sweep(&b.v, first, last)
 
 
 cdef void clear_row(Bidiagonal* b, index i, index last) noexcept nogil:
     """Where d[i] is negligible, rotate e[i] into the rows below, so that B splits."""
     cdef double bulge = b.e[i]
+    cdef Mat u = b.u.vectors
     cdef Rotation g
     cdef index k
-    flush(b)
+    settle(&b.u)
     b.e[i] = 0
     for k in range(i + 1, last + 1):
         g = make_rotation(b.d[k], bulge)
         b.d[k] = g.length
-        if b.u.rows:
-            simd.rotate(b.u.rows, g.c, g.s, at(b.u, 0, k), at(b.u, 0, i))
+        simd.rotate(u.rows, g.c, g.s, at(u, 0, k), at(u, 0, i))
         if k < last:
             bulge, b.e[k] = -g.s * b.e[k], g.c * b.e[k]
 
 
-cdef inline bint couples(Bidiagonal* b, index i, double negligible) noexcept nogil:
+cdef inline bint couples(Bidiagonal* b, index i) noexcept nogil:
     """Between equal singular values, rounding in the shift keeps e[i] at a few epsilon."""
-    return fabs(b.e[i]) > negligible + 4 * DBL_EPSILON * min(fabs(b.d[i]), fabs(b.d[i + 1]))
+    return fabs(b.e[i]) > b.negligible + 4 * DBL_EPSILON * min(fabs(b.d[i]), fabs(b.d[i + 1]))
 
 
 cdef int give_up() except -1 with gil:
     raise LinAlgError("the Golub-Reinsch sweeps did not converge; use method='jacobi'")
 
 
-cdef int diagonalise(Bidiagonal* b) except -1 nogil:
-    cdef index last = b.n - 1, first, budget = SWEEPS_A_VALUE * b.n
-    cdef double negligible = 0.5 * DBL_EPSILON * max(
-        largest_entry(by_columns(b.d, b.n, 1)), largest_entry(by_columns(b.e, last, 1))
-    )
-    while last > 0:
-        first = last
-        while first > 0 and couples(b, first - 1, negligible):
+cdef void sweep_on(void* context, index piece, int seat) noexcept nogil:
+    """Sweep the last block that is still coupled, until a log is full or a row needs clearing."""
+    cdef Bidiagonal* b = <Bidiagonal*>context
+    cdef index first
+    while b.last > 0 and not (is_full(&b.u) or is_full(&b.v)):
+        first = b.last
+        while first > 0 and couples(b, first - 1):
             first -= 1
-            if fabs(b.d[first]) <= negligible:
-                clear_row(b, first, last)
-                first += 1
-                break
-        if first == last:
-            last -= 1
-            continue
-        budget -= 1
-        if budget < 0:
+            if fabs(b.d[first]) <= b.negligible:
+                b.zero_row = first
+                return
+        if first == b.last:
+            b.last -= 1
+        else:
+            sweep(b, first, b.last)
+            b.budget -= 1
+
+
+cdef int diagonalise(Bidiagonal* b) except -1 nogil:
+    b.last, b.budget = b.n - 1, SWEEPS_A_VALUE * b.n
+    b.negligible = 0.5 * DBL_EPSILON * max(
+        largest_entry(by_columns(b.d, b.n, 1)), largest_entry(by_columns(b.e, b.last, 1))
+    )
+    while b.last > 0:
+        if b.budget < 0:
             give_up()
+        b.zero_row = -1
+        catch_up(&b.u, &b.v, sweep_on, b)
         stop_if_interrupted()
-        sweep(b, first, last)
-    flush(b)
+        if b.zero_row >= 0:
+            clear_row(b, b.zero_row, b.last)
+    settle(&b.u)
+    settle(&b.v)
     return 0
 
 
 cdef int golub_reinsch_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -1 nogil:
     """The SVD of A, which has no more columns than rows and is only read."""
-    cdef index m = a.rows, n = a.cols, strip = 4 * simd.lanes, j
+    cdef index m = a.rows, n = a.cols, j
     cdef Mat left, right, tau, sums
     cdef Bidiagonal b
     cdef Qr qr
@@ -212,25 +202,24 @@ cdef int golub_reinsch_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -
     zeros(arena, &right, n - 1, n - 1)
     empty(arena, &tau, n, 2)
     zeros(arena, &sums, m, 1 + min(threads_for(16.0 * m * n), n))
-    b.n, b.d, b.e, b.sweeps = n, doubles(arena, n), doubles(arena, n), 0
+    b.n, b.d, b.e = n, doubles(arena, n), doubles(arena, n)
     bidiagonalise(left, &b, right, tau, sums)
     stop_if_interrupted()
 
-    zeros(arena, &b.u, round_up(m, strip) if vectors else 0, n)
-    zeros(arena, &b.v, round_up(n, strip) if vectors else 0, n)
+    start_log(arena, m if vectors else 0, n, &b.u)
+    start_log(arena, n if vectors else 0, n, &b.v)
+    cdef Mat u = b.u.vectors, v = b.v.vectors
     if vectors:
         from_reflectors(arena, left, at(tau, 0, 0), &qr)
-        form_q(arena, &qr, rows_of(b.u, 0, m))
+        form_q(arena, &qr, rows_of(u, 0, m))
         from_reflectors(arena, right, at(tau, 0, 1), &qr)
-        form_q(arena, &qr, block(b.v, 1, 1, n - 1, n - 1))
-        put(b.v, 0, 0, 1)
-    empty(arena, &b.left, 2 * n, LOGGED)
-    empty(arena, &b.right, 2 * n, LOGGED)
+        form_q(arena, &qr, block(v, 1, 1, n - 1, n - 1))
+        put(v, 0, 0, 1)
     diagonalise(&b)
 
     for j in range(n):
         if b.d[j] < 0:
-            scale_all(cols_of(b.v, j, 1), -1)
+            scale_all(cols_of(v, j, 1), -1)
         b.d[j] = fabs(b.d[j])
     cdef index* ranking = indices(arena, n)
     sort_descending(n, b.d, ranking)
@@ -239,7 +228,7 @@ cdef int golub_reinsch_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -
         out.s[j] = b.d[ranking[j]] / scale
     if vectors:
         out.u = left
-        gather_columns(rows_of(b.u, 0, m), ranking, out.u)
+        gather_columns(rows_of(u, 0, m), ranking, out.u)
         empty(arena, &out.v, n, n)
-        gather_columns(rows_of(b.v, 0, n), ranking, out.v)
+        gather_columns(rows_of(v, 0, n), ranking, out.v)
     return 0

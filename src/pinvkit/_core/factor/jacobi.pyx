@@ -38,39 +38,47 @@ cdef struct Sweep:
     bint rotated
 
 
-cdef bint orthogonalise(Sweep* sweep, index p, index q) noexcept nogil:
-    """Rotate columns p and q so that they are orthogonal, unless they already are."""
+cdef double orthogonalise(Sweep* sweep, index p, index q, double xy, index after) noexcept nogil:
+    """Rotate columns p and q, whose product is xy, so that they are orthogonal.
+
+    Return the product of column p with column `after`, which the same loop can find.
+    """
     cdef double* x = at(sweep.columns, 0, p)
     cdef double* y = at(sweep.columns, 0, q)
+    cdef double* next_y = at(sweep.columns, 0, after)
+    cdef index height = sweep.height
     cdef double xx = sweep.squares[p], yy = sweep.squares[q]
-    cdef double xy = simd.dot(sweep.height, x, y)
     if not fabs(xy) > sweep.tolerance * sqrt(xx) * sqrt(yy) or min(xx, yy) < NEGLIGIBLE:
-        return False
+        return simd.dot(height, x, next_y) if after != q else 0
+    if not sweep.rotated:  # a write each time would pass the cache line between threads
+        sweep.rotated = True
     # The tangent is the smaller root of t^2 + 2 z t - 1 = 0.
     cdef double z = (xx - yy) / (2 * xy)
     cdef double t = 0.5 / z if fabs(z) > 1e8 else 1 / (z + copysign(sqrt(1 + z * z), z))
     cdef double c = 1 / sqrt(1 + t * t)
-    simd.rotate(sweep.columns.rows, c, c * t, x, y)
-    sweep.squares[p] = xx + t * xy if xx + t * xy > 0.25 * xx else simd.dot(sweep.height, x, x)
-    sweep.squares[q] = yy - t * xy if yy - t * xy > 0.25 * yy else simd.dot(sweep.height, y, y)
-    return True
+    cdef double product = simd.rotate_and_dot(height, c, c * t, x, y, next_y)
+    simd.rotate(sweep.columns.rows - height, c, c * t, x + height, y + height)
+    sweep.squares[p] = xx + t * xy if xx + t * xy > 0.25 * xx else simd.dot(height, x, x)
+    sweep.squares[q] = yy - t * xy if yy - t * xy > 0.25 * yy else simd.dot(height, y, y)
+    return product
 
 
-cdef bint orthogonalise_blocks(Sweep* sweep, index first, index second) noexcept nogil:
-    cdef index n = sweep.columns.cols, p, q
-    cdef bint rotated = False
-    for p in range(n * first // sweep.blocks, n * (first + 1) // sweep.blocks):
-        for q in range(max(n * second // sweep.blocks, p + 1), n * (second + 1) // sweep.blocks):
-            rotated |= orthogonalise(sweep, p, q)
-    return rotated
+cdef void orthogonalise_blocks(Sweep* sweep, index first, index second) noexcept nogil:
+    cdef index n = sweep.columns.cols, end = n * (second + 1) // sweep.blocks, start, p, q
+    cdef double product
+    for p in range(n * first // sweep.blocks, min(n * (first + 1) // sweep.blocks, end - 1)):
+        start = max(n * second // sweep.blocks, p + 1)
+        product = simd.dot(sweep.height, at(sweep.columns, 0, p), at(sweep.columns, 0, start))
+        for q in range(start, end):
+            product = orthogonalise(sweep, p, q, product, min(q + 1, end - 1))
 
 
 cdef void play_match(void* context, index match, int seat) noexcept nogil:
     """Round k pairs the blocks i <= j with i + j = k (mod blocks). Each meets one other at most."""
     cdef Sweep* sweep = <Sweep*>context
     cdef index other = (sweep.round - match + sweep.blocks) % sweep.blocks
-    if match <= other and orthogonalise_blocks(sweep, match, other):
-        sweep.rotated = True
+    if match <= other:
+        orthogonalise_blocks(sweep, match, other)
 
 
 cdef int give_up() except -1 with gil:
@@ -152,7 +160,7 @@ cdef int jacobi_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -1 nogil
 
     # Lifted towards overflow, squared lengths have twice the range before they underflow.
     cdef double lift = ldexp(1, 470)
-    sweep.height, sweep.squares = round_up(n, PAD), doubles(arena, n)
+    sweep.height, sweep.squares = round_up(n, max(PAD, 2 * simd.lanes)), doubles(arena, n)
     cdef bint accumulate = vectors and not can_recover(arena, second.r)
     zeros(arena, &sweep.columns, sweep.height * (2 if accumulate else 1), n)
     copy(T(second.r), rows_of(sweep.columns, 0, n))

@@ -5,7 +5,9 @@ from cpython.pycapsule cimport PyCapsule_New
 from pinvkit._core.simd.packed cimport pack, packed_gram, packed_multiply
 from pinvkit._core.simd.products cimport inner_products, outer_products, scalar_products
 from pinvkit._core.simd.residuals cimport dense_residual, fold, packed_residual
-from pinvkit._core.simd.rotations cimport apply_chains, make_chains, rotate, rotate_neighbours
+from pinvkit._core.simd.rotations cimport (
+    apply_chains, make_chains, rotate, rotate_and_dot, rotate_neighbours,
+)
 from pinvkit._core.simd.table cimport Loops
 from pinvkit._core.simd.tiny cimport tiny_pinv
 from pinvkit._core.simd.vec cimport LANES
@@ -28,6 +30,7 @@ cdef Loops table = Loops(
     dense_residual=dense_residual,
     packed_residual=packed_residual,
     rotate=rotate,
+    rotate_and_dot=rotate_and_dot,
     rotate_neighbours=rotate_neighbours,
     make_chains=make_chains,
     apply_chains=apply_chains,

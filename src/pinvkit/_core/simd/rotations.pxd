@@ -1,7 +1,7 @@
 # Plane rotations, (x, y) <- (c x + s y, c y - s x), in the orders that the algorithms need.
 
 from pinvkit._core.base.view cimport Mat, at, index
-from pinvkit._core.simd.vec cimport LANES, above, load, mul_add, root, splat, store, vec
+from pinvkit._core.simd.vec cimport LANES, above, lane_sum, load, mul_add, root, splat, store, vec
 
 cdef struct Plane:
     vec x, y
@@ -21,24 +21,39 @@ cdef inline void rotate(index n, double c, double s, double* x, double* y) noexc
         store(y + i, turned.y)
 
 
-cdef inline void rotate_neighbours(Mat a, const double* cs) noexcept nogil:
-    """Rotate columns (0, 1), then (1, 2) and so on, in a strip of 4 LANES rows.
+cdef inline double rotate_and_dot(index n, double c, double s, double* x, double* y,
+                                  const double* z) noexcept nogil:
+    """As rotate, and return the new x times z. n is a multiple of 2 LANES."""
+    cdef index i, v
+    cdef Plane turned
+    cdef vec total[2]
+    total[0] = total[1] = splat(0)
+    for i from 0 <= i < n by 2 * LANES:
+        for v in range(2):
+            turned = turn(splat(c), splat(s), load(x + i + v * LANES), load(y + i + v * LANES))
+            total[v] = mul_add(turned.x, load(z + i + v * LANES), total[v])
+            store(x + i + v * LANES, turned.x)
+            store(y + i + v * LANES, turned.y)
+    return lane_sum(total[0] + total[1])
 
-    The column that two rotations share stays in registers. `cs` holds c, s, c, s, ...
+
+cdef inline void rotate_neighbours(Mat a, const double* steps) noexcept nogil:
+    """Fast rotations of columns (0, 1), then (1, 2) and so on, in a strip of 4 LANES rows.
+
+    The column that two rotations share stays in registers.
     """
     cdef vec shared[4]
-    cdef Plane turned
-    cdef vec c, s
+    cdef vec y, forth, back
     cdef double* x = a.p
     cdef index j, v
     for v in range(4):
         shared[v] = load(x + v * LANES)
     for j in range(a.cols - 1):
-        c, s = splat(cs[2 * j]), splat(cs[2 * j + 1])
+        forth, back = splat(steps[2 * j]), splat(steps[2 * j + 1])
         for v in range(4):
-            turned = turn(c, s, shared[v], load(x + a.cs + v * LANES))
-            store(x + v * LANES, turned.x)
-            shared[v] = turned.y
+            y = load(x + a.cs + v * LANES)
+            store(x + v * LANES, mul_add(forth, y, shared[v]))
+            shared[v] = mul_add(-back, shared[v], y)
         x += a.cs
     for v in range(4):
         store(x + v * LANES, shared[v])

@@ -44,6 +44,7 @@ cdef struct Loops:
     void (*packed_residual)(Packed, const double*, Pair, Mat, Pair, Precision) noexcept nogil
     # rotations.pxd
     void (*rotate)(index, double, double, double*, double*) noexcept nogil
+    double (*rotate_and_dot)(index, double, double, double*, double*, const double*) noexcept nogil
     void (*rotate_neighbours)(Mat, const double*) noexcept nogil
     void (*make_chains)(index, double*, double*) noexcept nogil
     void (*apply_chains)(Mat, const double*, bint) noexcept nogil
