@@ -14,10 +14,11 @@ def test_null_vectors_are_in_the_users_units():
     assert null / null[0] == pytest.approx([1, -1, -1], rel=1e-14)
 
 
-@pytest.mark.parametrize("ridge", [1.0, 1e12, 1e40, 1e100])
-def test_a_large_ridge_shrinks_only_the_slopes(ridge):
+@pytest.mark.parametrize("ridge", [1.0, 1e12, 1e18, 1e40, 1e100])
+@pytest.mark.parametrize("mean", [1e3, 1e6])
+def test_a_large_ridge_shrinks_only_the_slopes(ridge, mean):
     design = designs.one_hot(64, (2, 4), numeric=0)
-    x, y = design.X[:, 1:], np.round(64 * design.y) + 1000
+    x, y = design.X[:, 1:], np.round(64 * design.y) + mean
     model = LinearRegression(ridge=ridge).fit(x, y)
     slopes = exact.solution(x - x.mean(0), y - y.mean(), ridge)  # both means are exact
     assert exact.digits(model.coef_, slopes) >= 12

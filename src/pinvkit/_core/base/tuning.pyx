@@ -16,7 +16,8 @@ def use_tiny_blocks(bint tiny):
     tuning.leaf_size = 0 if tiny else 400_000
     # From this width it pays to sort one-hot rows into the leaves.
     tuning.sorted_cols = 0 if tiny else 64
-    # Recursive factorisations go column by column at this width; on triangles, at four times it.
+    # Recursive factorisations go column by column at this width, which is 4 at most; on
+    # triangles, at four times it.
     tuning.unblocked = 1 if tiny else 4
     # Columns factored before the rest of the matrix is updated.
     tuning.panel = 3 if tiny else 24

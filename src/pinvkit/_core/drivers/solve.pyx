@@ -115,6 +115,13 @@ cdef int refine(Arena* arena, Reduced* p, Preconditioner* m, Residuals* state, d
     return 0
 
 
+cdef int shorten_as_read(Arena* arena, Reduced* p, Mat x, const double* size) except -1 nogil:
+    scale_columns(T(x), size, T(x))
+    project(arena, &p.least, x, True)
+    scale_columns(T(x), p.scaling.factor, T(x))
+    return 0
+
+
 cdef int solve_exactly(Arena* arena, Reduced* p, Solution out) except -1 nogil:
     """Solve an analysed problem, and refine the answer until it is exact for the stored data."""
     cdef index n = p.source.cols, j
@@ -137,6 +144,8 @@ cdef int solve_exactly(Arena* arena, Reduced* p, Solution out) except -1 nogil:
         gemm(1, T(p.core), p.targets, 0, cross)
         scale_columns(T(cross), size, T(cross))
     correction(arena, &m, cross, &fit_step, &step)
+    if m.penalty and not m.lacks_penalty:  # rounding in one weight can dwarf the shrunken ones
+        shorten_as_read(arena, p, step, size)
     copy(step, x)
     if not first_answer_stands(p, step, fit_step, reach, unit, size, out.squares):
         state.precision = first_precision(step, reach, unit, size)

@@ -5,10 +5,15 @@ each panel of columns stands side by side in one array, whose rows give the pane
 """
 
 from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.double_double cimport Long, plus
 from pinvkit._core.base.threads cimport parallel_for, threads_for
 from pinvkit._core.base.view cimport (
-    T, block, by_columns, by_rows, cols_of, corner, get, put, round_up, upper,
+    T, block, by_columns, by_rows, cols_of, corner, get, put, round_up, rows_of, upper,
 )
+
+cdef enum:
+    RUN = 256
 
 cdef struct Update:
     Mat v, t, c, products, steps
@@ -47,6 +52,21 @@ cdef Mat reflect(Mat v, Mat t, Mat c, double* work) noexcept nogil:
         u.width = round_up((c.cols + threads - 1) // threads, 4)
         parallel_for((c.cols + u.width - 1) // u.width, threads, reflect_strip, &u)
     return u.steps
+
+
+cdef void step_columns(Mat a, index j, const double* factors, double* products) noexcept nogil:
+    """simd.panel_step, in runs whose sums are added without error: equal terms round alike."""
+    cdef double run[4]
+    cdef Long total[4]
+    cdef index top, k
+    simd.panel_step(rows_of(a, 0, min(a.rows, RUN)), j, factors, products)
+    for k in range(a.cols):
+        total[k] = Long(products[k], 0)
+    for top from RUN <= top < a.rows by RUN:
+        simd.panel_step(rows_of(a, top, min(a.rows - top, RUN)), j, factors, &run[0])
+        for k in range(a.cols):
+            total[k] = plus(total[k], Long(run[k], 0))
+            products[k] = total[k].hi
 
 
 cdef void append_column(Mat t, index j, const double* products) noexcept nogil:

@@ -16,7 +16,9 @@ from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport (
     UPPER, T, at, block, by_columns, by_rows, cols_of, corner, get, lower, put, rows_of, upper,
 )
-from pinvkit._core.factor.compact_wy cimport append_column, join, panel_of, reflect, work_size
+from pinvkit._core.factor.compact_wy cimport (
+    append_column, join, panel_of, reflect, step_columns, work_size,
+)
 from pinvkit._core.factor.triangular cimport split
 
 cdef struct Step:
@@ -54,18 +56,36 @@ cdef inline void move(Mat a, Mat out) noexcept nogil:
     clear(a)
 
 
-cdef void factor_columns(Mat a, Mat r, Mat t, double* work) noexcept nogil:
-    cdef index m = a.rows, i, j, k
+cdef void factor_columns(Mat a, Mat r, Mat t) noexcept nogil:
+    """Up to four columns. `products` holds those of column j with each column, below row j."""
+    cdef double products[4]
+    cdef double factors[4]
+    cdef double head, beta
+    cdef index j, k
+    factors[:] = [0, 0, 0, 0]
+    step_columns(corner(a, min(a.rows, 1), 0), -1, factors, products)
     for j in range(a.cols):
-        for i in range(j):
-            put(r, i, j, get(a, i, j))
-            put(a, i, j, 0)
-        put(r, j, j, make_reflector(m - j, at(a, j, j), at(t, j, j)))
-        # One product serves both sides: V1' v for T, and A2' v for A2 -= tau v (A2' v)'.
-        gemm(1, T(corner(a, j, 0)), block(a, j, j, m - j, 1), 0, by_columns(work, a.cols, 1))
-        append_column(t, j, work)
-        for k in range(j + 1, a.cols):
-            simd.axpy(m - j, -get(t, j, j) * work[k], at(a, j, j), at(a, j, k))
+        head = get(a, j, j)
+        if 1e-100 < products[j] < 1e100 and fabs(head) < 1e50:
+            beta = -copysign(sqrt(head * head + products[j]), head)
+            put(t, j, j, (beta - head) / beta)
+            factors[j] = 1 / (head - beta)  # which turns the column into v
+        else:  # the products may have left the range of a double, so start again from v
+            beta, factors[j] = make_reflector(a.rows - j, at(a, j, j), at(t, j, j)), 1
+            gemm(1, T(corner(a, j + 1, 0)), block(a, j + 1, j, a.rows - j - 1, 1), 0,
+                 by_columns(products, a.cols, 1))
+        for k in range(a.cols):  # A' v serves both sides: T on the left, and the update of A
+            products[k] = get(a, j, k) + factors[j] * products[k]
+        append_column(t, j, products)
+        put(r, j, j, beta)
+        put(a, j, j, 1)
+        for k in range(j + 1, a.cols):  # A2 -= tau v (A2' v)'
+            factors[k] = -get(t, j, j) * products[k]
+            put(r, j, k, get(a, j, k) + factors[k])
+            put(a, j, k, 0)
+        if j + 1 < a.rows:
+            step_columns(rows_of(a, j + 1, 1), j, factors, products)
+            step_columns(corner(a, j + 2, 0), j, factors, products)
 
 
 cdef void update(Mat a, Mat r, Mat t, index first, index count, double* work) noexcept nogil:
@@ -79,7 +99,7 @@ cdef void update(Mat a, Mat r, Mat t, index first, index count, double* work) no
 cdef void factor_panel(Mat a, Mat r, Mat t, double* work) noexcept nogil:
     cdef index h = split(a.cols)
     if a.cols <= tuning.unblocked:
-        factor_columns(a, r, t, work)
+        factor_columns(a, r, t)
         return
     factor_panel(cols_of(a, 0, h), r, block(t, 0, 0, h, h), work)
     update(a, r, block(t, 0, 0, h, h), h, a.cols - h, work)

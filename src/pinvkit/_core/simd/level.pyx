@@ -3,6 +3,7 @@
 from cpython.pycapsule cimport PyCapsule_New
 
 from pinvkit._core.simd.packed cimport pack, packed_gram, packed_multiply
+from pinvkit._core.simd.panels cimport panel_step
 from pinvkit._core.simd.products cimport inner_products, outer_products, scalar_products
 from pinvkit._core.simd.residuals cimport dense_residual, fold, packed_residual
 from pinvkit._core.simd.rotations cimport (
@@ -20,6 +21,7 @@ cdef Loops table = Loops(
     update_and_add=update_and_add,
     scale=scale,
     transpose=transpose,
+    panel_step=panel_step,
     outer_products=outer_products,
     inner_products=inner_products,
     scalar_products=scalar_products,

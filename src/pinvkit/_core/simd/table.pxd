@@ -30,6 +30,8 @@ cdef struct Loops:
                            double*) noexcept nogil
     void (*scale)(index, double, const double*, double*) noexcept nogil
     void (*transpose)(Mat, Mat) noexcept nogil
+    # panels.pxd
+    void (*panel_step)(Mat, index, const double*, double*) noexcept nogil
     # products.pxd
     void (*outer_products)(Product*, Tile) noexcept nogil
     void (*inner_products)(Product*, Tile) noexcept nogil
