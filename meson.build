@@ -38,8 +38,8 @@ modules = {
   ],
   'drivers': [
     'analysis', 'dependencies', 'gram_route', 'least_norm', 'long_columns', 'moments', 'passes',
-    'polish', 'pseudo_inverse', 'rank', 'refine', 'ridge', 'routes', 'scaling', 'solve', 'tiny',
-    'wide', 'wide_solve',
+    'polish', 'pseudo_inverse', 'rank', 'refine', 'ridge', 'routes', 'sampled_qr', 'scaling',
+    'solve', 'tiny', 'wide', 'wide_solve',
   ],
   'entry': ['arrays', 'chunks', 'descent', 'factorisations', 'solvers', 'tables'],
 }

@@ -77,6 +77,14 @@ def test_sizes_that_start_threads_and_call_blas(method, levels):
     check_against_lapack(made.X, made.rank, method)
 
 
+@pytest.mark.parametrize("condition", [1e3, 1e10])
+@pytest.mark.parametrize("outlier", [1, 1e3])
+def test_tall_rows_whose_sample_is_fair_or_not(method, condition, outlier):
+    x = designs.conditioned(6000, 14, condition).X.copy()
+    x[1] *= outlier
+    check_against_lapack(x, 14, method)
+
+
 @pytest.mark.parametrize("exponent", [-1000, -520, 520, 1000])
 @pytest.mark.parametrize("shape", [(23, 7), (7, 23), (3, 3)])
 def test_near_overflow_and_underflow(method, rng, exponent, shape):

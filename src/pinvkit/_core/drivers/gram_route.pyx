@@ -8,15 +8,15 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, rint, sqrt
 
 from pinvkit._core.base.arena cimport doubles, indices
-from pinvkit._core.base.packing cimport choose_packing
 from pinvkit._core.base.matrix cimport sum_of_squares
-from pinvkit._core.base.source cimport REMOTE, SPARSE, Source
+from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport Mat, T, at, block, get, index, nothing, put, upper
 from pinvkit._core.drivers.dependencies cimport Basis, embed, express_rest, invert_basis
 from pinvkit._core.drivers.passes cimport moments_pass
 from pinvkit._core.drivers.rank cimport cut_for, estimate_norm
 from pinvkit._core.drivers.refine cimport refine_dependencies, refinement_rate
+from pinvkit._core.drivers.sampled_qr cimport take_sample
 from pinvkit._core.drivers.scaling cimport choose_scaling, rescale
 from pinvkit._core.factor.cholesky cimport pivoted_cholesky
 
@@ -79,16 +79,10 @@ cdef int preview(Arena* arena, Reduced* p, Inverse* out) except -1 nogil:
 
     It only steers the choice of route, so that an ill-conditioned matrix goes straight to QR.
     """
-    cdef Source sample = p.source[0]
-    cdef index rows = 3 * sample.cols + 256, step = sample.rows // rows
+    cdef Source sample
     cdef Reduced trial
-    if step < 16 or sample.kind == SPARSE or sample.kind == REMOTE:
+    if not take_sample(arena, p.source, &sample):
         return False
-    choose_packing(arena, p.source)
-    if p.source.packs or sample.imaginary or sample.weights:
-        return False
-    sample.rows, sample.mass, sample.rs = rows, rows, sample.rs * step
-    sample.targets, sample.sampled = nothing(), True
     trial.source, trial.rule = &sample, p.rule
     factor_gram(arena, &trial)
     out[0] = trial.inverse

@@ -71,6 +71,6 @@ cdef int unfold(Arena* arena, Folded* folded, Source* transposed, Mat x, Mat out
     cdef index m = folded.w.rows
     cdef Mat v = by_rows(doubles(arena, m * x.cols), m, x.cols)
     gemm(1, folded.w, rows_of(x, folded.count, m), 0, v)
-    multiply_pass(arena, transposed, v, out)
+    multiply_pass(arena, transposed, NULL, v, out)
     scatter_columns(T(rows_of(x, 0, folded.count)), folded.long, T(out))
     return 0

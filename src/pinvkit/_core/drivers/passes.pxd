@@ -25,7 +25,9 @@ cdef int moments_pass(Arena* arena, Source* source, Moments* out) except -1 nogi
 cdef double* maxima_pass(Arena* arena, Source* source) except NULL nogil
 cdef int padded_pair(Arena* arena, Source* source, index count, Pair* v) except -1 nogil
 cdef int residuals_pass(Arena* arena, Source* source, Residuals* r) except -1 nogil
-cdef int multiply_pass(Arena* arena, Source* source, Mat m, Mat out) except -1 nogil
+cdef int narrow_pass(Arena* arena, Source* source, Mat m, float* out) except -1 nogil
+cdef int multiply_pass(Arena* arena, Source* source, const index* order, Mat m,
+                       Mat out) except -1 nogil
 cdef int answer(Arena* arena, Source* source, Question question, Residuals* r,
                 Pass* task) except -1 nogil
 cdef double* ask_remote(Arena* arena, Source* source, Question question, Residuals* r,

@@ -10,16 +10,19 @@ from pinvkit._core.base.arena cimport doubles, empty
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.blocks cimport ADD, MAXIMUM, NO_TOTALS, Block, new_pass, run_pass
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport clear, copy, scale_columns
+from pinvkit._core.base.matrix cimport clear, copy, gather_columns, scale_columns
 from pinvkit._core.base.packing cimport block_height
 from pinvkit._core.base.source cimport REMOTE, load_targets
 from pinvkit._core.base.view cimport (
-    FULL, PAD, T, block, by_columns, by_rows, cols_of, corner, get, round_up, rows_of,
+    FULL, PAD, T, block, by_columns, by_rows, cols_of, corner, get, laid_out_like, nothing,
+    round_up, rows_of,
 )
 from pinvkit._core.drivers.moments cimport add_squares, moments_size, read_moments, sum_moments
 
 cdef struct Multiplication:
+    const index* order
     Mat m, out
+    float* narrow
 
 
 cdef inline void raise_maxima(double* maxima, index count, index j, double entry,
@@ -167,21 +170,47 @@ cdef int residuals_pass(Arena* arena, Source* source, Residuals* r) except -1 no
     return 0
 
 
-cdef void visit_product(void* context, Source* source, Block* b) noexcept nogil:
-    cdef Multiplication* job = <Multiplication*>context
-    cdef Mat out = rows_of(job.out, b.first, b.rows), x = b.dense
+cdef void multiply_block(Multiplication* job, Block* b, Mat out) noexcept nogil:
+    cdef Mat x = b.dense
     if b.is_packed:
         simd.packed_multiply(b.packed, job.m, out)
         return
-    if x.p == out.p:
+    if job.order:
+        x = laid_out_like(x, b.scratch, x.rows, x.cols)
+        gather_columns(b.dense, job.order, x)
+    elif x.p == out.p:
         x = by_rows(b.scratch, x.rows, x.cols)
         copy(b.dense, x)
     gemm(1, x, job.m, 0, out)
 
 
-cdef int multiply_pass(Arena* arena, Source* source, Mat m, Mat out) except -1 nogil:
-    """out = X M, with M and out stored by rows. `out` may be the memory of X."""
-    cdef Multiplication job = Multiplication(m, out)
+cdef void visit_product(void* context, Source* source, Block* b) noexcept nogil:
+    cdef Multiplication* job = <Multiplication*>context
+    cdef index width = job.m.cols, i
+    if job.narrow == NULL:
+        multiply_block(job, b, rows_of(job.out, b.first, b.rows))
+        return
+    multiply_block(job, b, by_rows(b.scratch, b.rows, width))
+    for i in range(b.rows * width):
+        job.narrow[b.first * width + i] = <float>b.scratch[i]
+
+
+cdef int narrow_pass(Arena* arena, Source* source, Mat m, float* out) except -1 nogil:
+    """As multiply_pass, with each block rounded to float32 while it is still in cache."""
+    cdef Multiplication job = Multiplication(NULL, m, nothing(), out)
+    cdef Pass task = new_pass(visit_product, &job, NO_TOTALS, 0, 8 + m.cols)
+    task.scratch = block_height(source) * m.cols
+    return run_pass(arena, source, &task)
+
+
+cdef int multiply_pass(Arena* arena, Source* source, const index* order, Mat m,
+                       Mat out) except -1 nogil:
+    """out = X M, with M and out stored by rows. `out` may be the memory of X.
+
+    Rows that are not packed may have an `order` for their columns, which lets M be a triangle.
+    """
+    cdef Multiplication job = Multiplication(order, m, out, NULL)
     cdef Pass task = new_pass(visit_product, &job, NO_TOTALS, 0, 8 + out.cols)
-    task.dense_scratch = block_height(source) * source.cols if source.data == out.p else 0
+    if order or source.data == out.p:
+        task.dense_scratch = block_height(source) * source.cols
     return run_pass(arena, source, &task)

@@ -6,28 +6,25 @@ from pinvkit._core.base.arena cimport doubles, empty
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.packing cimport choose_packing
 from pinvkit._core.base.matrix cimport clear, scale_columns
-from pinvkit._core.base.source cimport Source, source_of
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport UPPER, T, cols_of, index, lower, upper
+from pinvkit._core.base.view cimport T, cols_of, index
 from pinvkit._core.drivers.dependencies cimport core_of
 from pinvkit._core.drivers.gram_route cimport confirm_gram, factor_gram, preview, refuse_cholesky
-from pinvkit._core.drivers.moments cimport Moments
-from pinvkit._core.drivers.passes cimport moments_pass, multiply_pass
+from pinvkit._core.drivers.passes cimport multiply_pass, narrow_pass
 from pinvkit._core.drivers.polish cimport align_rows, finish_inverse
 from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for, estimate_norm, reveal
 from pinvkit._core.drivers.routes cimport (
-    by_orthogonal, in_user_units, is_near_square, take_least_norm,
+    AS_IT_STANDS, BY_SAMPLE, by_orthogonal, in_user_units, is_near_square, take_least_norm,
 )
+from pinvkit._core.drivers.sampled_qr cimport second_pass, times_q
 from pinvkit._core.drivers.scaling cimport Rule
-from pinvkit._core.factor.cholesky cimport cholesky
-from pinvkit._core.factor.triangular cimport invert_upper
 from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, expand
 
 # One Gram pass errs by about gain / largest, in units of condition x epsilon.
 cdef double ONE_PASS = 12
 # With rounded dependencies it errs by gain^2 epsilon / 2, and the condition may be far below gain.
 cdef double BLUR = 50
-cdef double TWO_PASSES = 1e5  # past this gain, "auto" prefers Householder QR
+cdef double TWO_PASSES = 1e5  # past this gain, "auto" takes the orthogonal route
 
 
 cdef int product_by_rows(Arena* arena, Mat a, Mat b, Mat* out) except -1 nogil:
@@ -60,8 +57,12 @@ cdef int in_one_pass(Arena* arena, Reduced* p, Mat w, Mat out) except -1 nogil:
     cdef Mat right, inverse
     left_factor(arena, p, &right)
     product_by_rows(arena, w, right, &inverse)
+    if p.narrow:
+        p.narrowed = True
+        return narrow_pass(arena, p.source, inverse, p.narrow)
     cdef index wanted = out.cols // 2 if p.half_wanted else out.cols
-    return multiply_pass(arena, p.source, cols_of(inverse, 0, wanted), cols_of(out, 0, wanted))
+    return multiply_pass(arena, p.source, NULL, cols_of(inverse, 0, wanted),
+                         cols_of(out, 0, wanted))
 
 
 cdef int apply_callers_rule(Arena* arena, Reduced* p, Rule rule, Mat r2) except -1 nogil:
@@ -86,27 +87,19 @@ cdef int apply_callers_rule(Arena* arena, Reduced* p, Rule rule, Mat r2) except 
 
 
 cdef int in_two_passes(Arena* arena, Reduced* p, Mat w, Rule* unsettled, Mat out) except -1 nogil:
-    """CholeskyQR2. Q1 = X W is nearly orthonormal, so its own Gram matrix gives Q1 = Q R2."""
-    cdef index rank = p.inverse.basis.rank
-    cdef Mat w2, left, right, product
-    cdef Moments second
-    multiply_pass(arena, p.source, w, cols_of(out, 0, rank))
-    cdef Source q1 = source_of(cols_of(out, 0, rank))
-    q1.sampled = True  # dense, and about to be overwritten
-    moments_pass(arena, &q1, &second)
-    if cholesky(second.gram) < rank:
+    """CholeskyQR2, with Q1 = X W."""
+    cdef Mat q1 = cols_of(out, 0, p.inverse.basis.rank), r2, w2, left, seed
+    multiply_pass(arena, p.source, NULL, w, q1)
+    if not second_pass(arena, q1, &r2, &w2):
         stop_if_interrupted()
         refuse_cholesky()
-    empty(arena, &w2, rank, rank)
-    invert_upper(T(second.gram), w2)
     if unsettled:
-        apply_callers_rule(arena, p, unsettled[0], upper(T(second.gram)))
-        left_factor(arena, p, &right)
+        apply_callers_rule(arena, p, unsettled[0], r2)
+        left_factor(arena, p, &seed)
     else:
         left_factor(arena, p, &left)
-        product_by_rows(arena, lower(T(w2)), left, &right)  # (W inv(R2))'
-    product_by_rows(arena, upper(w2), right, &product)  # Q = Q1 inv(R2)
-    return multiply_pass(arena, &q1, product, out)
+        product_by_rows(arena, T(w2), left, &seed)  # (W inv(R2))'
+    return times_q(arena, q1, w2, seed, out)
 
 
 cdef inline bint is_settled(Reduced* p) noexcept nogil:
@@ -179,9 +172,12 @@ cdef int pseudo_inverse(Arena* arena, Reduced* p, Method method, Mat out) except
         clear(out)
         return 0
     finish_inverse(arena, p)
-    if p.core.shape != UPPER:  # the core is the matrix itself, so Q = I
+    if p.factored == AS_IT_STANDS:
         in_user_units(arena, p, p.inverse.w, &left)
         gemm(1, p.inverse.u, T(left), 0, out)
+    elif p.factored == BY_SAMPLE:
+        left_factor(arena, p, &left)
+        times_q(arena, out, p.w2, left, out)
     else:
         left_factor(arena, p, &left)
         expand(arena, &p.tree, left)

@@ -13,6 +13,7 @@ from pinvkit._core.drivers.least_norm cimport prepare_least_norm, shorten
 from pinvkit._core.drivers.passes cimport TRIANGLE, ask_remote
 from pinvkit._core.drivers.rank cimport reveal, small_svd
 from pinvkit._core.drivers.refine cimport magnification, refine_dependencies, refinement_rate
+from pinvkit._core.drivers.sampled_qr cimport sampled_qr
 from pinvkit._core.drivers.scaling cimport choose_scaling, rescale
 from pinvkit._core.factor.svd cimport Svd
 from pinvkit._core.factor.tsqr cimport AUTO, GOLUB_REINSCH, reduce
@@ -37,29 +38,33 @@ cdef int reduce_rows(Arena* arena, Reduced* p, Method method, Mat store) except 
 
     The core is R, except for wide input and Golub-Reinsch, where it is the matrix itself. So it is
     for "auto" on a singular, nearly square matrix, where pivoting R would only add a second Q.
+    On tall dense rows, "auto" first tries sampled_qr, whose core is square.
     """
     cdef Source* source = p.source
     cdef index n = source.cols, width = n + source.targets.cols
-    cdef bint whole = method == GOLUB_REINSCH or source.rows < n
+    cdef bint for_auto_q = method == AUTO and store.p != NULL
     cdef double* lengths = doubles(arena, width)
     cdef Mat r
+    p.factored = AS_IT_STANDS if method == GOLUB_REINSCH or source.rows < n else BY_TREE
     while True:
         if source.kind == REMOTE:
             r = by_rows(ask_remote(arena, source, TRIANGLE, NULL, n * n), n, n)
-        elif whole:
+        elif p.factored == AS_IT_STANDS:
             empty(arena, &r, source.rows, width)
             load_weighted(source, 0, r)
+        elif for_auto_q and sampled_qr(arena, source, store, &p.w2, &r):
+            p.factored = BY_SAMPLE
         else:
+            p.factored = BY_TREE
             reduce(arena, &p.tree, source, method, store, &r)
         column_norms(r, lengths)
         if rescale(arena, source, &p.rule, lengths):  # true once at most
             continue
-        if whole or not (method == AUTO and store.p and is_near_square(source)):
+        if not (p.factored == BY_TREE and for_auto_q and is_near_square(source)
+                and shows_dependency(r, lengths)):
             break
-        whole = shows_dependency(r, lengths)
-        if not whole:
-            break
-    p.core = cols_of(r, 0, n) if whole else upper(cols_of(r, 0, n))
+        p.factored = AS_IT_STANDS
+    p.core = upper(cols_of(r, 0, n)) if p.factored == BY_TREE else cols_of(r, 0, n)
     p.targets = cols_of(r, n, width - n)
     return choose_scaling(arena, source, &p.rule, lengths, &p.scaling)
 

@@ -49,7 +49,7 @@ cdef double condition(Reduced* p) noexcept nogil:
 
 cdef Reduced as_given(Source* source, Rule rule) noexcept nogil:
     cdef Reduced p
-    p.source, p.rule, p.half_wanted = source, rule, False
+    p.source, p.rule, p.half_wanted, p.narrow = source, rule, False, NULL
     p.rule.as_given, p.rule.zero_noise = True, False
     return p
 
@@ -101,7 +101,7 @@ cdef int restore_fit(Arena* arena, Source* transposed, Mat p) except -1 nogil:
     scale_all(step, -1)
     for j in range(p.cols):
         at(step, j, j)[0] += 2
-    return multiply_pass(arena, &rows, step, p)
+    return multiply_pass(arena, &rows, NULL, step, p)
 
 
 cdef int wide_pseudo_inverse(Arena* arena, Reduced* p, Source* transposed, Method method,

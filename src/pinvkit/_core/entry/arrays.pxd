@@ -10,6 +10,6 @@ cdef Source member(Source* first, index number, index step) noexcept nogil
 cdef index stack_step(object x) except? -1
 cdef Source transpose_of(Source* source) noexcept nogil
 cdef double work_of(Source* source) noexcept nogil
-cdef ndarray new_array(index rows, index cols)
+cdef ndarray new_array(index rows, index cols, int number_type=*)
 cdef Mat view_of(ndarray a) noexcept
 cdef ndarray to_array(Mat a)

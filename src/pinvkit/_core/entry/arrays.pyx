@@ -98,10 +98,10 @@ cdef double work_of(Source* source) noexcept nogil:
     return side * source.rows * source.cols
 
 
-cdef ndarray new_array(index rows, index cols):
+cdef ndarray new_array(index rows, index cols, int number_type=cnp.NPY_FLOAT64):
     cdef cnp.npy_intp shape[2]
     shape[0], shape[1] = rows, cols
-    return cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, False)
+    return cnp.PyArray_EMPTY(2, shape, number_type, False)
 
 
 cdef Mat view_of(ndarray a) noexcept:

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, ldexp
 from numpy cimport ndarray
 
 from pinvkit._core.base.arena cimport Arena, release, zeros
-from pinvkit._core.base.source cimport SPARSE, Source
+from pinvkit._core.base.source cimport FLOAT32, SPARSE, Source
 from pinvkit._core.base.threads cimport Job, stop_if_interrupted
 from pinvkit._core.base.view cimport Mat, by_rows, get, index, nothing, put
 from pinvkit._core.drivers.analysis cimport GRAM_GAIN, analyse
@@ -96,6 +96,10 @@ def pinv(x, transposed, Method method, ndarray cutoffs, double epsilon):
     cdef double* entries = <double*>result.data
     cdef Mat out
     cdef Rule rule = rule_for(&stack, 0)
+    cdef ndarray narrow = None  # whichever result stays untouched takes no memory
+    if stack.first.kind == FLOAT32 and not stack.first.imaginary and stack.count == 1:
+        narrow = new_array(long, short, cnp.NPY_FLOAT32)
+    p.reduced.narrow, p.reduced.narrowed = NULL if narrow is None else <float*>narrow.data, False
     cdef Job job = Job(stack.count * work_of(&stack.first))
     with job, nogil:
         if method == AUTO and stack.cutoffs == NULL:
@@ -111,7 +115,7 @@ def pinv(x, transposed, Method method, ndarray cutoffs, double epsilon):
             else:
                 pseudo_inverse(&job.arena, &p.reduced, method, out)
             ranks[number] = p.reduced.inverse.basis.rank
-    return result, rank_array
+    return narrow if p.reduced.narrowed else result, rank_array
 
 
 cdef int solve_one(Arena* arena, Problem* p, Method method, Solution out,
