@@ -37,8 +37,20 @@ def test_exact_answers(each_kernel, rng, size, form):
     assert ratios.error(x @ w, y, 1e6) < FITTED_THRESHOLD
 
 
-def test_sparse_input_stays_sparse(rng):
-    x = scipy.sparse.random_array((200, 100_000), density=1e-3, random_state=rng)
+@pytest.mark.parametrize("repeated", [slice(None), slice(10, -1)])
+def test_repeated_and_empty_rows(each_kernel, rng, repeated):
+    x, y = with_timestamps(rng, 12, 90, 1e18), rng.standard_normal(12)
+    x[:, [0, 1, 2, 4, 5, 6, 7, 8]] = 0
+    x[4, repeated], x[7, repeated], x[9, repeated] = x[2, repeated], x[2, repeated], 0
+    assert matrix_rank(x) == (9 if repeated == slice(None) else 11)
+    assert exact.digits(lstsq(x, y).x, exact.solution(x, y)) >= 12
+    assert ratios.error(pinv(x) @ y, exact.solution(x, y), 1e6) < FITTED_THRESHOLD
+
+
+@pytest.mark.parametrize("second_row", [0, 1])
+def test_sparse_input_stays_sparse(rng, second_row):
+    x = scipy.sparse.random_array((200, 100_000), density=1e-3, format="csr", random_state=rng)
+    x = x[[0, second_row, *range(2, 200)]]
     x = scipy.sparse.hstack([x, 1.7e18 + 1e16 * rng.random((200, 1))], format="csr")
     y = rng.standard_normal(200)
     tracemalloc.start()
@@ -46,4 +58,4 @@ def test_sparse_input_stays_sparse(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * np.prod(x.shape) / 4
-    assert ratios.error(x @ w, y) < FITTED_THRESHOLD
+    assert ratios.error(x @ w, y, 1e3) < FITTED_THRESHOLD

@@ -133,5 +133,6 @@ cdef int wide_rank(Arena* arena, Reduced* p, Source* transposed) except -1 nogil
         return 0
     if not fold_columns(arena, p, transposed, &folded):
         return analyse_by_pivoting(arena, p)
-    p.inverse.basis.rank = p.source.rows
+    analyse_by_pivoting(arena, &folded.reduced)
+    p.inverse.basis.rank = folded.reduced.inverse.basis.rank
     return 0
