@@ -44,9 +44,11 @@ cdef void* take(Arena* arena, index size) except NULL nogil:
         return add_chunk(arena, size)
     size = round_up(max(size, 1), LINE)
     if size > arena.room:
-        chunk = 4 * size if 4 * size >= LARGE else size + tuning.chunk_bytes
+        # With most of the memory in one chunk, glibc keeps it for the next call.
+        chunk = max(4 * size if 4 * size >= LARGE else size + tuning.chunk_bytes,
+                    min(2 * arena.total, 2 * LARGE))
         arena.free = add_chunk(arena, chunk)
-        arena.room = chunk
+        arena.room, arena.total = chunk, arena.total + chunk
     arena.free += size
     arena.room -= size
     return arena.free - size
@@ -87,4 +89,4 @@ cdef void release(Arena* arena) noexcept nogil:
         chunk = arena.chunks
         arena.chunks = (<void**>chunk)[0]
         PyMem_RawFree(chunk)
-    arena.room = 0
+    arena.room = arena.total = 0

@@ -65,7 +65,7 @@ cdef inline bint by_threads(Verb verb, Mat a, Mat out, const double* factor,
 cdef void clear(Mat a) noexcept nogil:
     cdef index j
     a = along_memory(a)
-    if by_threads(CLEAR, a, a, NULL, NULL):
+    if a.rows == 0 or by_threads(CLEAR, a, a, NULL, NULL):
         return
     if a.cs == a.rows:
         memset(a.p, 0, a.rows * a.cols * sizeof(double))
@@ -97,7 +97,7 @@ cdef void copy(Mat a, Mat out) noexcept nogil:
     require(a.rows == out.rows and a.cols == out.cols)
     if out.rs != 1 or (out.cs == 1 and out.cols > out.rows):
         a, out = T(a), T(out)
-    if by_threads(COPY, a, out, NULL, NULL):
+    if out.rows == 0 or by_threads(COPY, a, out, NULL, NULL):
         return
     if a.rs == 1 and a.rows > 8:
         for j in range(a.cols):

@@ -52,10 +52,10 @@ cdef double orthogonalise(Sweep* sweep, index p, index q, double xy, index after
         return simd.dot(height, x, next_y) if after != q else 0
     if not sweep.rotated:  # a write each time would pass the cache line between threads
         sweep.rotated = True
-    # The tangent is the smaller root of t^2 + 2 z t - 1 = 0.
-    cdef double z = (xx - yy) / (2 * xy)
-    cdef double t = 0.5 / z if fabs(z) > 1e8 else 1 / (z + copysign(sqrt(1 + z * z), z))
-    cdef double c = 1 / sqrt(1 + t * t)
+    # The tangent is the smaller root of g t^2 + 2 d t - g = 0, with d and g scaled into range.
+    cdef double unit = 1 / (xx + yy), d = 0.5 * (xx - yy) * unit, g = xy * unit
+    cdef double radius = copysign(sqrt(d * d + g * g), d)
+    cdef double t = g / (d + radius), c = sqrt(0.5 + 0.5 * d / radius)
     cdef double product = simd.rotate_and_dot(height, c, c * t, x, y, next_y)
     simd.rotate(sweep.columns.rows - height, c, c * t, x + height, y + height)
     sweep.squares[p] = xx + t * xy if xx + t * xy > 0.25 * xx else simd.dot(height, x, x)
