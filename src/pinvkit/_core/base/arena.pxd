@@ -4,7 +4,7 @@ cdef struct Arena:
     void* chunks  # a list, linked through the first word of each
     char* free
     index room
-    index total  # the bytes in all the shared chunks
+    index expected  # bytes; malloc keeps one large chunk between calls, but not many small ones
 
 cdef void* take(Arena* arena, index size) except NULL nogil
 cdef double* doubles(Arena* arena, index count) except NULL nogil

@@ -44,11 +44,10 @@ cdef void* take(Arena* arena, index size) except NULL nogil:
         return add_chunk(arena, size)
     size = round_up(max(size, 1), LINE)
     if size > arena.room:
-        # With most of the memory in one chunk, glibc keeps it for the next call.
         chunk = max(4 * size if 4 * size >= LARGE else size + tuning.chunk_bytes,
-                    min(2 * arena.total, 2 * LARGE))
+                    min(arena.expected, 2 * LARGE))
         arena.free = add_chunk(arena, chunk)
-        arena.room, arena.total = chunk, arena.total + chunk
+        arena.room = chunk
     arena.free += size
     arena.room -= size
     return arena.free - size
@@ -89,4 +88,4 @@ cdef void release(Arena* arena) noexcept nogil:
         chunk = arena.chunks
         arena.chunks = (<void**>chunk)[0]
         PyMem_RawFree(chunk)
-    arena.room = arena.total = 0
+    arena.room = 0
