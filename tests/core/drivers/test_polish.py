@@ -8,6 +8,8 @@ from support.ratios import THRESHOLD
 
 from pinvkit import lstsq, pinv
 
+KERNEL = pytest.mark.kernel
+
 
 def from_spectrum(rng, rows, cols, values, units=1.0):
     """The matrix, its pseudo-inverse and its condition, none of them by an SVD of the matrix."""
@@ -21,7 +23,10 @@ def from_spectrum(rng, rows, cols, values, units=1.0):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("smaller_half", [1, 1e-3])
-@pytest.mark.parametrize(("rows", "cols", "rank"), [(450, 450, 360), (900, 400, 200), (400,) * 3])
+@pytest.mark.parametrize(
+    ("rows", "cols", "rank"),
+    [(450, 450, 360), (900, 400, 200), (400,) * 3, pytest.param(130, 90, 44, marks=KERNEL)],
+)
 def test_clustered_singular_values(method, rng, smaller_half, rows, cols, rank):
     values = np.repeat([1, smaller_half], rank // 2)
     a, truth, condition = from_spectrum(rng, rows, cols, values)
