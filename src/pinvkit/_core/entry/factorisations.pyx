@@ -54,19 +54,19 @@ def qr(x, Method method, bint want_q):
     """Return Q, or None, and R."""
     cdef Source source
     cdef Reduced p
-    cdef Mat identity
     read_source(x, &source)
+    cdef ndarray r = new_array(source.cols, source.cols)
+    cdef Mat square = view_of(r)
     cdef ndarray q = new_array(source.rows, source.cols) if want_q else None
     cdef Mat store = view_of(q) if want_q else nothing()
     cdef Job job = job_for(&source, 1)
-    with job:
-        with nogil:
-            reduce_as_given(&job.arena, &source, method, store, &p)
-            if want_q:
-                empty(&job.arena, &identity, source.cols, source.cols)
-                set_identity(identity)
-                expand(&job.arena, &p.tree, upper(T(identity)))
-        return q, to_array(p.core)
+    with job, nogil:
+        reduce_as_given(&job.arena, &source, method, store, &p)
+        if want_q:  # Q times the identity, which borrows the memory of R
+            set_identity(square)
+            expand(&job.arena, &p.tree, upper(square))
+        copy(p.core, square)
+    return q, r
 
 
 def pivot_order(x):
