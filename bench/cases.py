@@ -162,6 +162,17 @@ LSTSQ = Job(
     gram_flops,
 )
 NORMAL = Job(pinvkit.solve_normal, {"X.T @ X": by_formula}, weights_error(1e-8), gram_flops)
+# NumPy's BLAS threads are still spinning after the product when the next call starts.
+THEN_PRODUCT = Job(
+    lambda a, y: pinvkit.pinv(a) @ y,
+    {
+        "numpy.pinv": lambda a, y: np.linalg.pinv(a) @ y,
+        "scipy.pinv": lambda a, y: sl.pinv(a) @ y,
+    },
+    weights_error(0),
+    pinv().flops,
+    writes=True,
+)
 R_ONLY = Job(
     lambda a, y: pinvkit.qr(a, mode="r"),
     {
@@ -276,6 +287,7 @@ CASES = [
     Case("pinv 1000x1000 rank 600", graded(1000, 1000, 1e3, 600), pinv()),
     Case("pinv 100000x100", TALL, pinv()),
     Case("pinv 100000x100 cond 1e10", ILL, pinv()),
+    Case("pinv 20000x100 cond 1e6, @ y", graded(20_000, 100, 1e6), THEN_PRODUCT),
     Case("pinv 100x100000", normal(100, 100_000), pinv()),
     Case("pinv float32 100000x100", normal(100_000, 100, dtype=np.float32), pinv()),
     Case("pinv complex 20000x100", normal(20_000, 100, dtype=complex), pinv()),

@@ -2,7 +2,7 @@
 
 The transpose is tall, and pinv(A) = pinv(A')'. But the rank rule scales the columns of A, and that
 way they stay as given. It does no harm if their units are alike, or if A has full rank with room to
-spare. Otherwise long_columns.pyx folds A if it can, and the scaled A is pivoted as it stands.
+spare. Otherwise long_columns.pyx folds A if it can, or the scaled A is pivoted as it stands.
 """
 
 from libc.float cimport DBL_EPSILON

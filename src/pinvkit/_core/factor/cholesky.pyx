@@ -10,9 +10,7 @@ from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport copy, keep_upper, swap_columns
 from pinvkit._core.base.threads cimport interrupted
 from pinvkit._core.base.tuning cimport tuning
-from pinvkit._core.base.view cimport (
-    T, at, block, cols_of, corner, get, lower, put, round_up, upper,
-)
+from pinvkit._core.base.view cimport T, at, block, cols_of, corner, get, lower, put, round_up, upper
 from pinvkit._core.factor.triangular cimport invert_upper, solve_right, split
 
 

@@ -1,6 +1,7 @@
 """The Golub-Reinsch SVD: Householder bidiagonalisation, A = U B V', then QR sweeps on B.
 
-B has the diagonal d and the superdiagonal e.
+B has the diagonal d and the superdiagonal e. The sweeps only note their rotations in a log for U
+and one for V, which rotation_log.pyx applies.
 """
 
 from libc.float cimport DBL_EPSILON

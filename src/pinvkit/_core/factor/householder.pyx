@@ -2,7 +2,8 @@
 
 A, stored by columns, is overwritten by V: column j holds v, which is 0 above row j and 1 on it.
 R goes to a matrix of its own, so V is a plain operand for gemm. A panel is factored by recursion
-on its halves (Elmroth and Gustavson), and then applied to the columns on its right.
+on its halves (Elmroth and Gustavson), and then applied to the columns on its right, during which
+one thread already factors the next.
 """
 
 from libc.math cimport copysign, fabs, hypot, sqrt

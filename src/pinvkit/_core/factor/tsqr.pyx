@@ -60,7 +60,7 @@ cdef void factor_leaf(void* context, index number, int seat) noexcept nogil:
     cdef double* work = tree.work + seat * tree.work_size
     cdef Mat a = panel_for(tree, leaf, seat), stacked = rows_of(tree.r, leaf.top, k)
     cdef Mat r = by_rows(work + tree.kernel_size, k, a.cols) if leaf.columns else stacked
-    load_leaf(tree.source, &tree.forest, leaf, <index*>r.p, a)
+    load_leaf(tree.source, &tree.forest, leaf, <index*>r.p, a)  # R is free until it is made
     if tree.method == MGS:
         gram_schmidt.factor(a, r, t_for(tree, leaf, seat), work)
     elif tree.method == GIVENS:

@@ -1,9 +1,7 @@
 # Level-1 loops on contiguous vectors, which are often too short to pay for a call into BLAS.
 
 from pinvkit._core.base.view cimport Mat, index, prefetch
-from pinvkit._core.simd.vec cimport (
-    LANES, evens, lane_sum, load, mul_add, odds, splat, store, vec,
-)
+from pinvkit._core.simd.vec cimport LANES, evens, lane_sum, load, mul_add, odds, splat, store, vec
 
 
 cdef enum:
