@@ -4,7 +4,8 @@ cdef struct Arena:
     void* chunks  # a list, linked through the first word of each
     char* free
     index room
-    index expected  # bytes; malloc keeps one large chunk between calls, but not many small ones
+    index taken  # bytes, in the pieces that share chunks
+    index* block  # the memory kept from an earlier call, or NULL
 
 cdef void* take(Arena* arena, index size) except NULL nogil
 cdef double* doubles(Arena* arena, index count) except NULL nogil

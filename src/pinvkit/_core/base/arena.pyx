@@ -1,4 +1,8 @@
-"""Scratch memory for one call: taken piece by piece, checked here, and freed all at once."""
+"""Scratch memory for one call: taken piece by piece, checked here, and given up all at once.
+
+One block of the size that recent calls needed is kept for the next. Given back to malloc, it would
+often go back to the system, and faulting it in again can take longer than the call itself.
+"""
 
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from libc.string cimport memset
@@ -14,16 +18,25 @@ cdef extern from * nogil:
     #else
     #define ask_for_huge_pages(p, size)
     #endif
+    #define trade(place, value) __atomic_exchange_n(place, value, __ATOMIC_ACQ_REL)
     """
+    index* trade(index** place, index* value)
     void ask_for_huge_pages(void* p, size_t size)
 
 cdef enum:
     LINE = 64  # bytes in a cache line
     LARGE = 1 << 22  # a piece this large gets a chunk of its own, in huge pages as in NumPy
+    MOST_KEPT = 1 << 24
+
+cdef index* kept = NULL  # the block, which starts with its size; NULL while a call has it
 
 
 cdef int refuse(index size) except -1 with gil:
     raise MemoryError(f"pinvkit could not allocate {size / 2.0**20:,.0f} MiB of working memory")
+
+
+cdef inline char* first_line(void* memory) noexcept nogil:
+    return <char*>((<size_t>memory + LINE) & ~(<size_t>LINE - 1))
 
 
 cdef char* add_chunk(Arena* arena, index size) except NULL nogil:
@@ -34,7 +47,7 @@ cdef char* add_chunk(Arena* arena, index size) except NULL nogil:
         ask_for_huge_pages(chunk, size)
     chunk[0] = arena.chunks
     arena.chunks = chunk
-    return <char*>((<size_t>chunk + LINE) & ~(<size_t>LINE - 1))
+    return first_line(chunk)
 
 
 cdef void* take(Arena* arena, index size) except NULL nogil:
@@ -43,9 +56,13 @@ cdef void* take(Arena* arena, index size) except NULL nogil:
     if size >= LARGE or tuning.chunk_bytes == 0:
         return add_chunk(arena, size)
     size = round_up(max(size, 1), LINE)
+    if arena.taken == 0:
+        arena.block = trade(&kept, NULL)
+        if arena.block:
+            arena.free, arena.room = first_line(arena.block), arena.block[0]
+    arena.taken += size
     if size > arena.room:
-        chunk = max(4 * size if 4 * size >= LARGE else size + tuning.chunk_bytes,
-                    min(arena.expected, 2 * LARGE))
+        chunk = 4 * size if 4 * size >= LARGE else size + tuning.chunk_bytes
         arena.free = add_chunk(arena, chunk)
         arena.room = chunk
     arena.free += size
@@ -88,4 +105,12 @@ cdef void release(Arena* arena) noexcept nogil:
         chunk = arena.chunks
         arena.chunks = (<void**>chunk)[0]
         PyMem_RawFree(chunk)
-    arena.room = 0
+    cdef index wanted = min(arena.taken, MOST_KEPT)
+    if wanted > (arena.block[0] if arena.block else 0):
+        PyMem_RawFree(arena.block)
+        arena.block = <index*>PyMem_RawMalloc(wanted + LINE)  # if this fails, none is kept
+        if arena.block:
+            arena.block[0] = wanted
+    if arena.block:
+        PyMem_RawFree(trade(&kept, arena.block))
+    arena.block, arena.room, arena.taken = NULL, 0, 0

@@ -12,8 +12,6 @@ from pinvkit._core.base.view cimport Packed, by_columns, by_rows, nothing
 
 cnp.import_array()
 
-cdef index SQUARES = 48  # n x n matrices, which cover what most calls take from the arena
-
 
 cdef Kind kind_of(ndarray a) noexcept:
     cdef index size = cnp.PyArray_ITEMSIZE(a)
@@ -98,14 +96,6 @@ cdef double work_of(Source* source) noexcept nogil:
     """The rough number of multiply-adds in reducing the rows."""
     cdef double side = min(source.rows, source.cols) + source.targets.cols + 16
     return side * source.rows * source.cols
-
-
-cdef Job job_for(Source* source, double times):
-    """For so many times the work of reducing the rows."""
-    cdef Job job = Job(times * work_of(source))
-    cdef index side = min(source.rows, source.cols, 1000)
-    job.arena.expected = SQUARES * side * side * sizeof(double)
-    return job
 
 
 cdef ndarray new_array(index rows, index cols, int number_type=cnp.NPY_FLOAT64):

@@ -17,7 +17,7 @@ from pinvkit._core.base.view cimport Mat, T, by_columns, index, nothing, upper
 from pinvkit._core.drivers.rank cimport small_svd
 from pinvkit._core.drivers.routes cimport Reduced, reduce_rows
 from pinvkit._core.drivers.scaling cimport Rule
-from pinvkit._core.entry.arrays cimport job_for, new_array, read_source, to_array, view_of
+from pinvkit._core.entry.arrays cimport new_array, read_source, to_array, view_of, work_of
 from pinvkit._core.factor cimport cholesky as cholesky_kernel
 from pinvkit._core.factor cimport compact_wy, gram_schmidt, householder, triangular
 from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
@@ -59,7 +59,7 @@ def qr(x, Method method, bint want_q):
     cdef Mat square = view_of(r)
     cdef ndarray q = new_array(source.rows, source.cols) if want_q else None
     cdef Mat store = view_of(q) if want_q else nothing()
-    cdef Job job = job_for(&source, 1)
+    cdef Job job = Job(work_of(&source))
     with job, nogil:
         reduce_as_given(&job.arena, &source, method, store, &p)
         if want_q:  # Q times the identity, which borrows the memory of R
@@ -75,7 +75,7 @@ def pivot_order(x):
     cdef PivotedQr result
     cdef Mat a
     read_source(x, &source)
-    cdef Job job = job_for(&source, 1)
+    cdef Job job = Job(work_of(&source))
     with job:
         with nogil:
             load(&job.arena, &source, &a)
@@ -91,7 +91,7 @@ def svd(x, Method method, bint vectors, bint qr_first):
     read_source(x, &source)
     cdef ndarray u = new_array(source.rows, source.cols) if vectors else None
     cdef Mat store = view_of(u) if vectors else nothing()
-    cdef Job job = job_for(&source, 4)
+    cdef Job job = Job(4 * work_of(&source))
     with job:
         with nogil:
             reduce_as_given(&job.arena, &source, method if qr_first else GOLUB_REINSCH, store, &p)
@@ -114,7 +114,7 @@ def cholesky(x, bint invert):
     read_source(x, &source)
     cdef ndarray result = new_array(source.rows, source.rows)
     cdef Mat a = T(view_of(result))
-    cdef Job job = job_for(&source, 0.5)
+    cdef Job job = Job(work_of(&source) / 2)
     with job, nogil:
         load_rows(&source, 0, T(a) if invert else a)  # either triangle will do for the inverse
         symmetric = invert and is_symmetric(a, 1e-3 if source.kind == FLOAT32 else 1e-8)
@@ -139,7 +139,7 @@ def gram_schmidt_as_printed(x, bint classical):
     cdef Mat a, r, t
     read_source(x, &source)
     cdef index n = source.cols
-    cdef Job job = job_for(&source, 1)
+    cdef Job job = Job(work_of(&source))
     with job:
         with nogil:
             load(&job.arena, &source, &a)

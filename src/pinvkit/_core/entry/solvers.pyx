@@ -24,8 +24,8 @@ from pinvkit._core.drivers.tiny cimport tiny_pseudo_inverses
 from pinvkit._core.drivers.wide cimport wide_pseudo_inverse
 from pinvkit._core.drivers.wide_solve cimport wide_rank, wide_solve
 from pinvkit._core.entry.arrays cimport (
-    add_targets, count_matrices, job_for, member, new_array, read_source, stack_step, to_array,
-    transpose_of, work_of,
+    add_targets, count_matrices, member, new_array, read_source, stack_step, to_array, transpose_of,
+    work_of,
 )
 from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, Method
 
@@ -100,7 +100,7 @@ def pinv(x, transposed, Method method, ndarray cutoffs, double epsilon):
     if stack.first.kind == FLOAT32 and not stack.first.imaginary and stack.count == 1:
         narrow = new_array(long, short, cnp.NPY_FLOAT32)
     p.reduced.narrow, p.reduced.narrowed = NULL if narrow is None else <float*>narrow.data, False
-    cdef Job job = job_for(&stack.first, stack.count)
+    cdef Job job = Job(stack.count * work_of(&stack.first))
     with job, nogil:
         if method == AUTO and stack.cutoffs == NULL:
             tiny_pseudo_inverses(&job.arena, &stack.first, stack.count, stack.step // 8, &rule,
@@ -148,7 +148,7 @@ cpdef tuple solve(x, transposed, ndarray y, ndarray weights, Method method, ndar
     cdef index* ranks = <index*>rank_array.data
     if want_squares:
         out.squares = <double*>sums.data
-    cdef Job job = job_for(&stack.first, stack.count)
+    cdef Job job = Job(stack.count * work_of(&stack.first))
     with job, nogil:
         for number in range(stack.count):
             start(&job.arena, &stack, number, &p)
@@ -221,7 +221,7 @@ def ranks(x, transposed, double epsilon):
     read_stack(x, transposed, None, epsilon, &stack)
     cdef ndarray rank_array = new_ranks(stack.count)
     cdef index* found = <index*>rank_array.data
-    cdef Job job = job_for(&stack.first, stack.count)
+    cdef Job job = Job(stack.count * work_of(&stack.first))
     with job, nogil:
         for number in range(stack.count):
             start(&job.arena, &stack, number, &p)
@@ -262,7 +262,7 @@ def describe(x, ndarray y, ndarray weights, double epsilon, double ridge, bint f
     cdef Solution out = Solution(by_rows(<double*>result.data, n, k), <double*>sums.data)
     cdef Reduced* reduced = &p.reduced
     cdef double gain = FACTOR_GAIN if want_factors and work_of(&stack.first) < 1e8 else GRAM_GAIN
-    cdef Job job = job_for(&stack.first, 1)
+    cdef Job job = Job(work_of(&stack.first))
     with job:
         with nogil:
             start(&job.arena, &stack, 0, &p)
