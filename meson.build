@@ -35,6 +35,7 @@ modules = {
   'factor': [
     'cholesky', 'compact_wy', 'givens', 'golub_reinsch', 'gram_schmidt', 'householder', 'jacobi',
     'leaves', 'pivoted_qr', 'rotation_log', 'triangular', 'tsqr',
+    'svd',
   ],
   'drivers': [
     'analysis', 'dependencies', 'gram_route', 'least_norm', 'long_columns', 'moments', 'passes',

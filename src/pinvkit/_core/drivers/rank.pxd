@@ -3,7 +3,6 @@ from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.view cimport Mat
 from pinvkit._core.drivers.dependencies cimport Basis
 from pinvkit._core.drivers.scaling cimport Rule, Scaling
-from pinvkit._core.factor.svd cimport Svd
 from pinvkit._core.factor.tsqr cimport Method
 
 cdef struct Cut:
@@ -24,6 +23,5 @@ cdef double estimate_norm(Arena* arena, Mat a) except -1 nogil
 cdef Cut cut_for(Source* source, Rule* rule, Scaling* scaling, double largest) noexcept nogil
 cdef bint clears(Inverse* inverse, Cut cut) noexcept nogil
 cdef bint is_svd(Method method) noexcept nogil
-cdef int small_svd(Arena* arena, Mat a, Method method, bint vectors, Svd* out) except -1 nogil
 cdef int reveal(Arena* arena, Source* source, Rule* rule, Scaling* scaling, Mat core,
                 Method method, Inverse* out) except -1 nogil

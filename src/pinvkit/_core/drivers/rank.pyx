@@ -20,10 +20,9 @@ from pinvkit._core.base.view cimport (
 from pinvkit._core.drivers.dependencies cimport embed, split_triangle
 from pinvkit._core.drivers.scaling cimport rounding_cut
 from pinvkit._core.factor.compact_wy cimport work_size
-from pinvkit._core.factor.golub_reinsch cimport golub_reinsch_svd
 from pinvkit._core.factor.householder cimport factor, form_q, panel_width, q_times
-from pinvkit._core.factor.jacobi cimport jacobi_svd
 from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
+from pinvkit._core.factor.svd cimport Svd, small_svd
 from pinvkit._core.factor.tsqr cimport GOLUB_REINSCH, JACOBI, QR_SVD
 
 cdef index PROBES = 8
@@ -76,18 +75,6 @@ cdef bint clears(Inverse* inverse, Cut cut) noexcept nogil:
 
 cdef bint is_svd(Method method) noexcept nogil:
     return method == JACOBI or method == GOLUB_REINSCH or method == QR_SVD
-
-
-cdef int small_svd(Arena* arena, Mat a, Method method, bint vectors, Svd* out) except -1 nogil:
-    """The SVD of a matrix in memory, of either shape."""
-    cdef bint wide = a.rows < a.cols
-    if method == JACOBI:
-        jacobi_svd(arena, T(a) if wide else a, vectors, out)
-    else:
-        golub_reinsch_svd(arena, T(a) if wide else a, vectors, out)
-    if wide and vectors:
-        out.u, out.v = out.v, out.u
-    return 0
 
 
 cdef int inverts_both_ways(Arena* arena, Mat r, Inverse* inverse) except -1 nogil:

@@ -11,11 +11,11 @@ from pinvkit._core.base.view cimport T, by_rows, cols_of, get, index, upper
 from pinvkit._core.drivers.dependencies cimport Basis, favour_long_columns
 from pinvkit._core.drivers.least_norm cimport prepare_least_norm, shorten
 from pinvkit._core.drivers.passes cimport TRIANGLE, ask_remote
-from pinvkit._core.drivers.rank cimport reveal, small_svd
+from pinvkit._core.drivers.rank cimport reveal
 from pinvkit._core.drivers.refine cimport magnification, refine_dependencies, refinement_rate
 from pinvkit._core.drivers.sampled_qr cimport sampled_qr
 from pinvkit._core.drivers.scaling cimport choose_scaling, rescale
-from pinvkit._core.factor.svd cimport Svd
+from pinvkit._core.factor.svd cimport Svd, small_svd
 from pinvkit._core.factor.tsqr cimport AUTO, GOLUB_REINSCH, reduce
 
 cdef double UNRESOLVED = 1e9  # rounding in K, magnified this much, would show in a fit

@@ -1,34 +1,35 @@
 """The factorisations on their own. No matrix is empty, and none is wide unless it says so."""
 
 cimport numpy as cnp
-from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
 from numpy cimport ndarray
 
 from pinvkit._core.base.arena cimport Arena, doubles, empty
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.matrix cimport (
-    copy, largest_entry, scale_columns, set_identity, sum_of_squares,
+    clear, column_norms, copy, largest_entry, scale_columns, set_identity, sum_of_squares,
 )
+from pinvkit._core.base.packing cimport forget_packed_rows
+from pinvkit._core.base.powers cimport unit_scale
 from pinvkit._core.base.source cimport FLOAT32, Source, load_rows
 from pinvkit._core.base.symmetry cimport is_symmetric
 from pinvkit._core.base.threads cimport Job, stop_if_interrupted
-from pinvkit._core.base.view cimport Mat, T, by_columns, index, nothing, upper
-from pinvkit._core.drivers.rank cimport small_svd
-from pinvkit._core.drivers.routes cimport Reduced, reduce_rows
-from pinvkit._core.drivers.scaling cimport Rule
+from pinvkit._core.base.tuning cimport tuning
+from pinvkit._core.base.view cimport Mat, T, by_columns, cols_of, index, nothing, upper
 from pinvkit._core.entry.arrays cimport new_array, read_source, to_array, view_of, work_of
 from pinvkit._core.factor cimport cholesky as cholesky_kernel
 from pinvkit._core.factor cimport compact_wy, gram_schmidt, householder, triangular
 from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
-from pinvkit._core.factor.svd cimport Svd
-from pinvkit._core.factor.tsqr cimport GOLUB_REINSCH, Method, expand
+from pinvkit._core.factor.svd cimport Svd, small_svd
+from pinvkit._core.factor.tsqr cimport Method, Tree, expand, reduce
 
 from numpy.linalg import LinAlgError
 
 from pinvkit._core.base.errors import NonFiniteError, NotPositiveDefiniteError
 
 cnp.import_array()
+
+cdef double SAFE_LENGTH = 1e60  # products of columns within this of 1 cannot leave the range
 
 
 cdef int load(Arena* arena, Source* source, Mat* out) except -1 nogil:
@@ -37,23 +38,61 @@ cdef int load(Arena* arena, Source* source, Mat* out) except -1 nogil:
     return 0
 
 
-cdef int reduce_as_given(Arena* arena, Source* source, Method method, Mat store,
-                         Reduced* p) except -1 nogil:
-    """Reduce the rows, and take out of the core any scaling that their magnitudes called for."""
+cdef int refuse_non_finite() except -1 with gil:
+    raise NonFiniteError
+
+
+cdef bint is_in_range(Mat r, double* lengths) noexcept nogil:
     cdef index j
-    p.source, p.rule = source, Rule(DBL_EPSILON, -1, 0, False, False, False, 0, NULL)
-    reduce_rows(arena, p, method, store)
-    if source.scale:
+    column_norms(r, lengths)
+    for j in range(r.cols):
+        if not 1 / SAFE_LENGTH <= lengths[j] <= SAFE_LENGTH:
+            return False
+    return True
+
+
+cdef int scale_source(Arena* arena, Source* source) except -1 nogil:
+    """Have each column read at the power of two that brings its largest entry near 1."""
+    cdef double* scale = doubles(arena, source.cols)
+    cdef index first, j
+    cdef Mat rows
+    empty(arena, &rows, min(source.rows, tuning.block_rows), source.cols)
+    clear(by_columns(scale, source.cols, 1))
+    for first from 0 <= first < source.rows by tuning.block_rows:
+        rows.rows = min(rows.rows, source.rows - first)
+        load_rows(source, first, rows)
         for j in range(source.cols):
-            source.scale[j] = 1 / source.scale[j]
-        scale_columns(p.core, source.scale, p.core)
+            scale[j] = max(scale[j], largest_entry(cols_of(rows, j, 1)))
+        stop_if_interrupted()
+    for j in range(source.cols):
+        if scale[j] == INFINITY:
+            refuse_non_finite()
+        scale[j] = unit_scale(scale[j])
+    source.scale = scale
+    forget_packed_rows(source)
+    return 0
+
+
+cdef int reduce_as_given(Arena* arena, Tree* tree, Source* source, Method method, Mat store,
+                         Mat* r) except -1 nogil:
+    """Reduce the rows to R. Columns near overflow or underflow are scaled meanwhile."""
+    cdef double* factors = doubles(arena, source.cols)
+    cdef index j
+    reduce(arena, tree, source, method, store, r)
+    if not is_in_range(r[0], factors):
+        scale_source(arena, source)
+        reduce(arena, tree, source, method, store, r)
+        for j in range(source.cols):
+            factors[j] = 1 / source.scale[j]
+        scale_columns(r[0], factors, r[0])
     return 0
 
 
 def qr(x, Method method, bint want_q):
     """Return Q, or None, and R."""
     cdef Source source
-    cdef Reduced p
+    cdef Tree tree
+    cdef Mat core
     read_source(x, &source)
     cdef ndarray r = new_array(source.cols, source.cols)
     cdef Mat square = view_of(r)
@@ -61,11 +100,11 @@ def qr(x, Method method, bint want_q):
     cdef Mat store = view_of(q) if want_q else nothing()
     cdef Job job = Job(work_of(&source))
     with job, nogil:
-        reduce_as_given(&job.arena, &source, method, store, &p)
+        reduce_as_given(&job.arena, &tree, &source, method, store, &core)
         if want_q:  # Q times the identity, which borrows the memory of R
             set_identity(square)
-            expand(&job.arena, &p.tree, upper(square))
-        copy(p.core, square)
+            expand(&job.arena, &tree, upper(square))
+        copy(core, square)
     return q, r
 
 
@@ -86,7 +125,8 @@ def pivot_order(x):
 def svd(x, Method method, bint vectors, bint qr_first):
     """Return U, s as a column, and V'. Without vectors, U and V' are None."""
     cdef Source source
-    cdef Reduced p
+    cdef Tree tree
+    cdef Mat core
     cdef Svd result
     read_source(x, &source)
     cdef ndarray u = new_array(source.rows, source.cols) if vectors else None
@@ -94,10 +134,15 @@ def svd(x, Method method, bint vectors, bint qr_first):
     cdef Job job = Job(4 * work_of(&source))
     with job:
         with nogil:
-            reduce_as_given(&job.arena, &source, method if qr_first else GOLUB_REINSCH, store, &p)
-            small_svd(&job.arena, p.core, method, vectors, &result)
+            if qr_first:
+                reduce_as_given(&job.arena, &tree, &source, method, store, &core)
+            else:
+                load(&job.arena, &source, &core)
+                if largest_entry(core) == INFINITY:
+                    refuse_non_finite()
+            small_svd(&job.arena, core, method, vectors, &result)
             if vectors and qr_first:
-                expand(&job.arena, &p.tree, result.u)
+                expand(&job.arena, &tree, result.u)
             elif vectors:
                 copy(result.u, store)
             stop_if_interrupted()
