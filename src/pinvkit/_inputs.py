@@ -7,6 +7,8 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
+from pinvkit._sparse import well_formed
+
 # An array, a list, a data frame or a SciPy sparse matrix; for the solvers, a Dask array too.
 MatrixLike: TypeAlias = Any
 Array: TypeAlias = NDArray[Any]
@@ -24,12 +26,19 @@ def is_dask(a: MatrixLike) -> bool:
     return type(a).__module__.startswith("dask")
 
 
+def _is_missing(entry: object) -> bool:
+    if isinstance(entry, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(entry))
+    return entry is None or entry is np.ma.masked or type(entry).__name__ in ("NAType", "NaTType")
+
+
 def _from_objects(a: Array, name: str) -> Array:
     """Missing values become NaN, and are then reported with their position."""
     numbers = []
     for entry in a.flat:
-        missing = entry is None or type(entry).__name__ == "NAType"
-        if not (missing or isinstance(entry, Number | np.bool_)):
+        missing = _is_missing(entry)
+        is_number = isinstance(entry, Number | np.bool_) and not isinstance(entry, np.timedelta64)
+        if not (missing or is_number):
             kind = "text" if isinstance(entry, str | bytes) else type(entry).__name__
             raise _not_numbers(name, f"{kind} such as {entry!r}")
         numbers.append(np.nan if missing else entry)
@@ -56,24 +65,41 @@ def _from_frame(frame: Any, name: str) -> Array:
     return np.array(columns).reshape(len(columns), len(frame)).T
 
 
-def as_numbers(a: MatrixLike, name: str) -> Any:
-    """An aligned array in native byte order and of a type that the core reads, or a sparse one."""
-    if type(a) is np.ndarray and a.dtype is FLOAT64 and a.flags.aligned:
-        return a
-    if scipy.sparse.issparse(a):
-        return a
-    if hasattr(a, "columns") and hasattr(a, "dtypes"):
-        return _from_frame(a, name)
-    if np.ma.is_masked(a):
-        place = tuple(np.argwhere(a.mask)[0].tolist())
-        raise ValueError(f"{name} has masked entries, the first at {place}; fill or drop them")
-    a = np.asarray(a)
-    if a.dtype.kind == "O":
-        a = _from_objects(a, name)
+def _first(flags: Array) -> tuple[int, ...]:
+    return tuple(np.argwhere(flags)[0].tolist())
+
+
+def _require_number_type(a: Any, name: str) -> None:
+    if a.dtype.kind in "mM" and (missing := np.isnat(a)).any():
+        raise _not_numbers(name, f"NaT at {_first(missing)} among {a.dtype} values")
     if a.dtype.kind not in "biufc":
         raise _not_numbers(name, "text" if a.dtype.kind in "UST" else f"{a.dtype} values")
     if a.dtype.kind in "fc" and a.dtype.char not in KEPT_TYPES:
         raise TypeError(f"{name} has type {a.dtype}; convert it to float32 or float64")
+
+
+def as_numbers(a: MatrixLike, name: str) -> Any:
+    """An aligned array in native byte order and of a type that the core reads, or a sparse one.
+
+    A sparse one is well formed and of a floating type, so it is safe to convert.
+    """
+    if type(a) is np.ndarray and a.dtype is FLOAT64 and a.flags.aligned:
+        return a
+    if scipy.sparse.issparse(a):
+        a = well_formed(a, name)
+        _require_number_type(a, name)
+        return a
+    if hasattr(a, "columns") and hasattr(a, "dtypes"):
+        return _from_frame(a, name)
+    if isinstance(a, list | tuple) and np.ma.MaskedArray in map(type, a):
+        a = np.ma.array(a)  # np.asarray would drop the masks of the rows
+    if np.ma.is_masked(a):
+        place = _first(np.ma.getmaskarray(a))
+        raise ValueError(f"{name} has masked entries, the first at {place}; fill or drop them")
+    a = np.asarray(a)
+    if a.dtype.kind == "O":
+        a = _from_objects(a, name)
+    _require_number_type(a, name)
     return np.require(a, a.dtype.newbyteorder("="), "A")
 
 
