@@ -19,6 +19,7 @@ from pinvkit._inputs import (
     ShapeError,
     as_dense,
     as_matrix,
+    as_numbers,
     as_weights,
     first_non_finite,
     is_dask,
@@ -103,12 +104,34 @@ class DaskSystem(System):
         return ValueError("a chunk held NaN or infinity when it was first computed, but not now")
 
 
+def _as_declared(chunk: Any, name: str, sizes: Any, dtype: Any, block_id: tuple[int, ...]) -> Any:
+    name = f"chunk {block_id} of {name}"
+    chunk = as_numbers(chunk, name)
+    shape = tuple(along[i] for along, i in zip(sizes, block_id, strict=True))
+    if chunk.shape != shape:
+        raise ShapeError(f"{name} has shape {chunk.shape}, but the Dask array declares {shape}")
+    if chunk.dtype.kind == "c" and dtype.kind != "c":
+        raise TypeError(f"{name} has type {chunk.dtype}, but the Dask array declares {dtype}")
+    return chunk
+
+
+def _with_checks(a: Any, name: str) -> Any:
+    """Dask takes a chunk's shape on trust, so each is checked before it is cut, joined or read."""
+    meta = da.utils.meta_from_array(a)
+    a = a.map_blocks(_as_declared, name, a.chunks, a.dtype, dtype=a.dtype, meta=meta)
+    for axis, sizes in enumerate(a.chunks):
+        if 0 in sizes:  # no solver asks for the chunks that are said to be empty
+            empty = [i for i, size in enumerate(sizes) if not size]
+            dask.compute(*a.to_delayed().take(empty, axis).flat)
+    return a
+
+
 def _as_dask(a: MatrixLike, name: str) -> Any:
     if not is_dask(a):
         return da.from_array(as_dense(a, name), name=False)
     a = a.to_dask_array(lengths=True) if hasattr(a, "to_dask_array") else a
     as_dense(np.empty(0, a.dtype), name)  # refuses text and dates
-    return a.copy().compute_chunk_sizes() if np.isnan(a.shape).any() else a
+    return _with_checks(a.copy().compute_chunk_sizes() if np.isnan(a.shape).any() else a, name)
 
 
 def dask_system(
