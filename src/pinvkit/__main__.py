@@ -3,33 +3,19 @@
 import argparse
 import os
 import sys
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.io
+import scipy
 from threadpoolctl import threadpool_info
 
 import pinvkit
 from pinvkit._core.base import blas_threads, cpu
+from pinvkit._files import read_matrix
 from pinvkit.study import compare, designs
 from pinvkit.study.suite import write_study
-
-
-def _read(path: Path) -> Any:
-    name = path.name.lower()
-    if not path.is_file():
-        raise ValueError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
-    if not name.endswith((".npy", ".mtx", ".mtx.gz")):
-        raise ValueError(f"{path}: the name must end in .npy, .mtx or .mtx.gz")
-    is_npy = name.endswith(".npy")
-    try:
-        return np.lib.format.open_memmap(path, "r") if is_npy else scipy.io.mmread(path)
-    except (ValueError, OSError, EOFError, OverflowError, RuntimeError, zlib.error) as error:
-        kind = "a .npy array of numbers" if is_npy else "Matrix Market"
-        raise ValueError(f"{path}: cannot be read as {kind}: {error}") from None
 
 
 def _compare(options: argparse.Namespace) -> None:
@@ -40,7 +26,7 @@ def _compare(options: argparse.Namespace) -> None:
         print("200 people, one-hot encoded with an intercept; the target is income.")
         print(compare(people.X, people.y, names=people.names))
     else:
-        print(compare(_read(options.file), options.target and _read(options.target)))
+        print(compare(read_matrix(options.file), options.target and read_matrix(options.target)))
 
 
 def _study(options: argparse.Namespace) -> None:
