@@ -26,10 +26,23 @@ add_project_arguments(
   language: 'c',
 )
 
+# From 1.18 SciPy names the integer of its BLAS, which may have 64 bits. Before that it is an int.
+scipy = run_command(py, '-c', 'import scipy; print(scipy.__version__)', check: true).stdout().strip()
+declaration = (
+  scipy.version_compare('>=1.18') ? 'from scipy.linalg.cython_blas cimport blas_int'
+  : 'ctypedef int blas_int'
+)
+configure_file(
+  input: 'src/pinvkit/_core/base/blas_integer.pxd.in',
+  output: 'blas_integer.pxd',
+  configuration: {'DECLARATION': declaration},
+)
+
 core = 'src/pinvkit/_core'
 modules = {
   'base': [
-    'arena', 'blas', 'blocks', 'cpu', 'matrix', 'packing', 'source', 'symmetry', 'threads',
+    'arena', 'blas', 'blas_threads',
+    'blocks', 'cpu', 'matrix', 'packing', 'source', 'symmetry', 'threads',
     'tuning',
   ],
   'factor': [
@@ -42,13 +55,14 @@ modules = {
     'polish', 'pseudo_inverse', 'rank', 'refine', 'ridge', 'routes', 'sampled_qr', 'scaling',
     'solve', 'tiny', 'wide', 'wide_solve',
   ],
-  'entry': ['arrays', 'chunks', 'descent', 'factorisations', 'solvers', 'tables'],
+  'entry': ['arrays', 'chunks', 'descent', 'factorisations', 'solvers', 'tables', 'textbook'],
 }
 foreach folder, names : modules
   foreach name : names
     py.extension_module(
       name,
       core / folder / name + '.pyx',
+      cython_args: name == 'blas' ? ['--include-dir', meson.project_build_root()] : [],
       dependencies: dependency('threads'),
       subdir: 'pinvkit/_core' / folder,
       install: true,

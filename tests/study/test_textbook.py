@@ -6,6 +6,7 @@ from numpy.linalg import norm
 
 from pinvkit import NotPositiveDefiniteError, solve_normal, study
 from pinvkit.study import designs
+from pinvkit.study.textbook import textbook_svd
 
 
 @pytest.mark.parametrize("method", study.TEXTBOOK_METHODS)
@@ -40,6 +41,24 @@ def test_a_breakdown_names_its_column(method):
     with pytest.raises((NotPositiveDefiniteError, study.BreakdownError)) as caught:
         study.textbook_pinv([[1, 0, 2], [3, 0, 1], [1, 0, 1]], method)
     assert caught.value.column == 1
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("method", ["householder", "givens", "jacobi", "qr_svd"])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 2), (5, 3), (17, 17), (43, 9)])
+def test_the_plain_kernels(each_kernel, rng, method, shape):
+    a = rng.standard_normal(shape)
+    np.testing.assert_allclose(study.textbook_pinv(a, method) @ a, np.eye(shape[1]), atol=1e-12)
+
+
+def test_jacobi_only_rotates_the_columns():
+    # Orthogonal columns need no rotation, so U holds them exactly; a QR would round them.
+    a = np.array([[1.0, 4], [1, -4], [1, 4], [1, -4], [0, 0]])
+    u, s, vh = textbook_svd(a, "jacobi")
+    assert (s.tolist(), vh.tolist()) == ([8, 2], [[0, 1], [1, 0]])
+    assert (u * s @ vh == a).all()
+    with pytest.raises(study.BreakdownError, match="overflows"):  # as nothing is scaled
+        study.textbook_pinv(1e200 * a, "jacobi")
 
 
 def test_the_ridge_keeps_a_few_digits():

@@ -1,16 +1,13 @@
 """Run every method on one matrix, and hold each against the truth."""
 
-import threading
-import warnings
-from collections.abc import Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from functools import cache
 from time import perf_counter
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from pinvkit._core.base import blas_libraries
+from pinvkit._core.base.blas_threads import OneThread
 from pinvkit._core.base.errors import IllConditionedError
 from pinvkit._diagnose import diagnose, labels_for
 from pinvkit._inputs import Array, MatrixLike, ShapeError
@@ -22,20 +19,6 @@ from pinvkit.study.trial import Trial, cause_of, outcome_of
 from pinvkit.study.truth import Truth, find_truth
 
 COPIES = 10  # of X, at the peak of a comparison
-
-_turn = threading.RLock()  # the limit on BLAS is the whole process's, so comparisons take turns
-_controller = cache(ThreadpoolController)
-
-
-@contextmanager
-def _bench() -> Iterator[None]:
-    """One thread, or each library's idle threads would spin through the next one's time.
-
-    Overflow and ill conditioning are the subject here: they go in the report, not in warnings.
-    """
-    with _turn, _controller().limit(limits=1), np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)
-        yield
 
 
 def compare(
@@ -85,7 +68,9 @@ def compare(
         raise ShapeError(f"compare takes one target, but y has shape {targets.shape}")
     rows = _chosen(contenders(None if y is None else ridge), methods)
     used_ridge = ridge if any(row.method == "normal" for row in rows) else None
-    with _bench():
+    # On one thread, or each library's idle threads would spin through the next one's time.
+    # Overflow is part of the subject: it goes in the report, not in warnings.
+    with OneThread(), blas_libraries.find()[1].limit(limits=1), np.errstate(all="ignore"):
         diagnosis = diagnose(x, labels_for(X, names, x.shape[1]))
         truth = find_truth(x, targets, used_ridge)
         trials = [_try(row, x, targets, truth) for row in rows]

@@ -9,9 +9,9 @@ import scipy.linalg
 
 import pinvkit
 from pinvkit._inputs import Array
-from pinvkit._methods import SVD_METHODS
 from pinvkit._sgd import sgd
 from pinvkit.study import textbook
+from pinvkit.study.textbook import SVD_METHODS
 
 FORMS = ("textbook", "guarded", "LAPACK")
 Answer = tuple[Array, int | None]  # with the rank, if the method decides one
@@ -36,8 +36,14 @@ def _guarded(method: str, x: Array) -> Answer:
     return pinvkit.pinv(x, method=method, return_rank=True)
 
 
-def _basis(method: str, qr: Callable[..., tuple[Array, Array]], x: Array) -> Array:
-    return pinvkit.svd(x, method=method).U if method in SVD_METHODS else qr(x, method=method)[0]
+def _textbook_basis(method: str, x: Array) -> Array:
+    factor = textbook.textbook_svd if method in SVD_METHODS else textbook.textbook_qr
+    return factor(x, method)[0]
+
+
+def _guarded_basis(method: str, x: Array) -> Array:
+    factor: Callable[..., tuple[Array, ...]] = pinvkit.svd if method in SVD_METHODS else pinvkit.qr
+    return factor(x, method=method)[0]
 
 
 def _cholesky_basis(x: Array) -> Array:
@@ -71,10 +77,10 @@ def _pseudo_inverses() -> list[Contender]:
     rows = []
     for method in textbook.TEXTBOOK_METHODS:
         is_gram = method == "cholesky"
-        basis = _cholesky_basis if is_gram else partial(_basis, method, textbook.textbook_qr)
+        basis = _cholesky_basis if is_gram else partial(_textbook_basis, method)
         rows.append(Contender(method, "textbook", partial(_textbook, method), basis=basis))
         if method in pinvkit.METHODS:
-            mended = None if is_gram else partial(_basis, method, pinvkit.qr)
+            mended = None if is_gram else partial(_guarded_basis, method)
             rows.append(Contender(method, "guarded", partial(_guarded, method), basis=mended))
         if is_gram:
             rows.append(Contender(method, "LAPACK", partial(_by_lapack, _lapack_cholesky)))

@@ -1,6 +1,7 @@
 """The algorithms as a book prints them: no pivoting, scaling, rank cut or refinement.
 
-They run on the kernels that `pinvkit.pinv` uses, so what fails here is the algorithm.
+They run on the kernels that `pinvkit.pinv` uses, so what fails here is the algorithm. The kernels
+group the book's steps into blocks and vectors, which changes only the order of the rounding errors.
 """
 
 from math import inf
@@ -9,12 +10,13 @@ import numpy as np
 
 from pinvkit._core.base.errors import NonFiniteError
 from pinvkit._core.entry import factorisations as kernels
-from pinvkit._factorisations import QRResult, qr, svd
-from pinvkit._inputs import Array, MatrixLike, ShapeError, as_matrix, require_finite
-from pinvkit._methods import SVD_METHODS
+from pinvkit._core.entry import textbook as plain
+from pinvkit._factorisations import QRResult, SVDResult, svd
+from pinvkit._inputs import Array, MatrixLike, ShapeError, as_dense, as_matrix, require_finite
 from pinvkit._operands import require_memory
 
 QR_METHODS = ("cgs", "mgs", "householder", "givens")
+SVD_METHODS = ("jacobi", "golub_reinsch", "qr_svd")
 TEXTBOOK_METHODS = ("cholesky", *QR_METHODS, *SVD_METHODS)
 
 
@@ -41,10 +43,11 @@ def real_matrix(a: MatrixLike, name: str, copies: float = 4) -> Array:
 
 def real_targets(y: MatrixLike, x: Array) -> Array:
     """The targets as columns."""
-    shape = np.shape(y)
+    y = as_dense(y, "y")
+    shape = y.shape
     if len(shape) not in (1, 2) or shape[0] != len(x):
         raise ShapeError(f"X has shape {x.shape} but y has shape {shape}; they need the same rows")
-    return real_matrix(np.asanyarray(y)[:, None] if len(shape) == 1 else y, "y")
+    return real_matrix(y[:, None] if len(shape) == 1 else y, "y")
 
 
 def _require_method(method: str, valid: tuple[str, ...]) -> None:
@@ -98,11 +101,33 @@ def textbook_qr(a: MatrixLike, method: str) -> QRResult:
     x = real_matrix(a, "a")
     if x.shape[0] < x.shape[1]:
         raise ShapeError(f"textbook_qr needs no fewer rows than columns, not shape {x.shape}")
-    if method not in ("cgs", "mgs"):
-        return qr(x, method=method)
+    if method == "householder":
+        return QRResult(*plain.householder_factors(x))
+    if method == "givens":
+        return QRResult(*plain.givens_factors(x))
     q, r = kernels.gram_schmidt_as_printed(x, method == "cgs")
     require_pivots(r)
     return QRResult(q, r)
+
+
+def textbook_svd(x: Array, method: str) -> SVDResult:
+    """The thin SVD of a checked, tall matrix. A singular value of exactly zero is a breakdown."""
+    if method == "jacobi":
+        columns, v = plain.jacobi_factors(x)
+        s = np.sqrt(np.einsum("ij,ij->j", columns, columns))
+        if not np.isfinite(s).all():
+            raise BreakdownError("the squared length of a column overflows")
+        order = np.argsort(-s)
+        u, s, vh = (columns / np.where(s, s, 1))[:, order], s[order], v.T[order]
+    elif method == "qr_svd":
+        q, r = plain.householder_factors(x)
+        u, s, vh = svd(r, method="golub_reinsch")
+        u = kernels.matmul(q, u)
+    else:
+        u, s, vh = svd(x, method=method)
+    if s[-1] == 0:
+        raise BreakdownError("division by zero: a singular value is exactly 0")
+    return SVDResult(np.ascontiguousarray(u), s, vh)
 
 
 def textbook_pinv(a: MatrixLike, method: str) -> Array:
@@ -143,9 +168,7 @@ def textbook_pinv(a: MatrixLike, method: str) -> Array:
         q, r = textbook_qr(x, method)
         require_pivots(r)
         return kernels.matmul(kernels.invert_upper(r), q.T)
-    u, s, vh = svd(x, method=method)
-    if s[-1] == 0:
-        raise BreakdownError("division by zero: a singular value is exactly 0")
+    u, s, vh = textbook_svd(x, method)
     with np.errstate(over="ignore"):
         return kernels.matmul(np.ascontiguousarray(vh.T / s), u.T)
 

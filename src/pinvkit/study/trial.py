@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import log10
 
-from pinvkit._methods import SVD_METHODS
+from pinvkit.study.textbook import SVD_METHODS
 from pinvkit.study.truth import EPSILON, Truth
 
 RIGHT = 1e-8  # half the digits of float64

@@ -91,7 +91,7 @@ def test_a_memory_cap_is_respected():
     """
     *refusals, answer = run_python(code, OMP_NUM_THREADS="1").splitlines()
     assert len(refusals) == 2
-    assert all(re.search(r"needs about .* GiB, but only 2\.0 GiB", line) for line in refusals)
+    assert all(re.search(r"needs about .* GiB, but only 1\.\d GiB", line) for line in refusals)
     assert answer == "[3.]"
 
 

@@ -4,6 +4,7 @@ It cuts the product into strips for the threads, and gives each to dgemm or, whe
 operands would cost dgemm too much, to the vector loops. Sizes narrow to 32 bits only here.
 """
 
+from blas_integer cimport blas_int
 from libc.limits cimport INT_MAX
 from scipy.linalg.cython_blas cimport dgemm
 
@@ -34,10 +35,10 @@ cdef void blas_tile(Product* p, Tile t) noexcept nogil:
     if t.bottom <= t.top:
         return
     cdef Tile terms = nonzero_terms(p, t, 0, p.a.cols)
-    cdef int m = t.bottom - t.top, n = t.right - t.left, k = terms.right - terms.left
+    cdef blas_int m = t.bottom - t.top, n = t.right - t.left, k = terms.right - terms.left
     cdef Mat a = block(p.a, t.top, terms.left, m, k), b = block(p.b, terms.left, t.left, k, n)
     cdef Mat c = block(p.c, t.top, t.left, m, n)
-    cdef int lda = max(a.rs, a.cs), ldb = max(b.rs, b.cs), ldc = c.cs
+    cdef blas_int lda = max(a.rs, a.cs), ldb = max(b.rs, b.cs), ldc = c.cs
     dgemm(b"N" if a.rs == 1 else b"T", b"N" if b.rs == 1 else b"T", &m, &n, &k,
           &p.alpha, a.p, &lda, b.p, &ldb, &p.beta, c.p, &ldc)
 

@@ -18,6 +18,7 @@ cdef struct Team:
     void* context
     index first, issued, taken, done  # tickets: they only grow, so a late thread takes none
     bint busy, closing, stopped
+    bint capped  # the process has a limit on its address space
     double next_poll
     void* job
 
@@ -27,6 +28,7 @@ cdef class Job:
     cdef Team team
     cdef Team* outer
     cdef bint large
+    cdef long ticket
     cdef object error
 
 cdef bint in_large_job() noexcept nogil

@@ -5,13 +5,14 @@ spins between calls and a forked child inherits no pool.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
+from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
+from posix.resource cimport RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, getrlimit, rlimit
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 from posix.unistd cimport usleep
 
 from pinvkit._core.base.arena cimport release
+from pinvkit._core.base.blas_threads cimport allowed, hold, let_go
 from pinvkit._core.base.tuning cimport tuning
-
-from pinvkit._core.base import blas_threads
 
 cdef extern from "pthread.h" nogil:
     int pthread_create(pthread_t*, void*, void* (*)(void*) noexcept nogil, void*)
@@ -36,6 +37,7 @@ cdef extern from * nogil:
 
 cdef double POLL_SECONDS = 0.05
 cdef int EAGER_WAITS = 20000  # about 10 ms of yielding, before a waiting thread starts to nap
+cdef size_t THREAD_ROOM = 160 << 20  # a stack, and the largest buffer of any OpenBLAS: 128 MiB
 
 
 cdef class Job:
@@ -46,11 +48,13 @@ cdef class Job:
 
     def __enter__(self):
         if self.large:
-            self.team.size = max(1, min(blas_threads.hold(), MOST_THREADS))
+            self.team.size = max(1, min(allowed(), MOST_THREADS))
+            self.team.capped = is_capped(RLIMIT_AS) or is_capped(RLIMIT_DATA)
             self.team.job = <void*>self
             self.team.next_poll = now() + POLL_SECONDS
             self.outer = <Team*>this_team
             join_team(&self.team, 0)
+            self.ticket = hold(False)
         return self
 
     def __exit__(self, kind, value, traceback):
@@ -61,9 +65,8 @@ cdef class Job:
                 for i in range(self.team.started):
                     pthread_join(self.team.threads[i], NULL)
             join_team(self.outer, 0)
+            let_go(False, self.ticket)
         release(&self.arena)
-        if self.large:
-            blas_threads.release()
         if self.error is not None:
             raise self.error from None
 
@@ -107,8 +110,23 @@ cdef int stop_if_interrupted() except -1 nogil:
     return abandon() if interrupted() else 0
 
 
+cdef bint is_capped(int resource) noexcept nogil:
+    cdef rlimit limit
+    return getrlimit(resource, &limit) == 0 and limit.rlim_cur != RLIM_INFINITY
+
+
+cdef bint has_room(Team* team) noexcept nogil:
+    """Whether a limit on the address space leaves each thread its stack and its BLAS buffer."""
+    if not team.capped:
+        return True
+    cdef size_t size = team.size * THREAD_ROOM
+    cdef void* probe = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)
+    return probe != MAP_FAILED and munmap(probe, size) == 0
+
+
 cdef bint in_large_job() noexcept nogil:
-    return this_team != NULL
+    """Whether BLAS may be called. It also needs room: OpenBLAS waits for ever for a buffer."""
+    return this_team != NULL and has_room(<Team*>this_team)
 
 
 cdef int threads_for(double work) noexcept nogil:
@@ -164,7 +182,7 @@ cdef void parallel_for(index pieces, int threads, Task task, void* context) noex
     team.task, team.context, team.first, team.busy = task, context, team.issued, True
     shared_write(&team.allowed, threads)
     shared_write(&team.issued, team.first + pieces)
-    while team.started + 1 < min(threads, pieces):
+    while team.started + 1 < min(threads, pieces) and has_room(team):
         if pthread_create(&team.threads[team.started], NULL, serve, team):
             break  # the threads that we have take the pieces
         team.started += 1

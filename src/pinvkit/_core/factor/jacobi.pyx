@@ -85,19 +85,28 @@ cdef int give_up() except -1 with gil:
     raise LinAlgError(f"Jacobi SVD did not converge in {MOST_SWEEPS} sweeps; use method='qr_svd'")
 
 
-cdef int sweep_until_orthogonal(Sweep* sweep) except -1 nogil:
-    cdef index n = sweep.columns.cols, j
-    cdef int threads = threads_for(2.0 * sweep.columns.rows * n * tuning.panel / 4)
-    sweep.tolerance = DBL_EPSILON * sqrt(max(n, 4))
+cdef index padded_height(index rows) noexcept nogil:
+    return round_up(rows, max(PAD, 2 * simd.lanes))
+
+
+cdef int orthogonalise_columns(Mat columns, index rows, double* squares) except -1 nogil:
+    """Sweep until the columns of X are orthogonal, and leave their squared lengths in `squares`.
+
+    X is the first `rows` rows, with zeros up to padded_height. Any rows below are rotated along.
+    """
+    cdef index n = columns.cols, j
+    cdef int threads = threads_for(2.0 * columns.rows * n * tuning.panel / 4)
+    cdef Sweep sweep
+    sweep.columns, sweep.height, sweep.squares = columns, padded_height(rows), squares
+    sweep.tolerance = DBL_EPSILON * sqrt(max(rows, 4))
     sweep.blocks = max(1, min(n, 2 * n // tuning.panel))
     for _ in range(MOST_SWEEPS):
         for j in range(n):
-            sweep.squares[j] = simd.dot(sweep.height, at(sweep.columns, 0, j),
-                                        at(sweep.columns, 0, j))
+            squares[j] = simd.dot(sweep.height, at(columns, 0, j), at(columns, 0, j))
         sweep.rotated = False
         for j in range(sweep.blocks):
             sweep.round = j
-            parallel_for(sweep.blocks, threads, play_match, sweep)
+            parallel_for(sweep.blocks, threads, play_match, &sweep)
         stop_if_interrupted()
         if not sweep.rotated:
             return 0
@@ -138,10 +147,9 @@ cdef int can_recover(Arena* arena, Mat r) except -1 nogil:
 cdef int jacobi_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -1 nogil:
     """The SVD of A, which has no more columns than rows and is only read."""
     cdef index m = a.rows, n = a.cols, j, nonzero = 0
-    cdef Mat work, sorted_columns
+    cdef Mat work, columns, sorted_columns
     cdef PivotedQr first
     cdef Qr second
-    cdef Sweep sweep
 
     # Largest rows first: pivoted QR is then accurate row by row (Cox and Higham).
     cdef double* sizes = doubles(arena, m)
@@ -160,35 +168,36 @@ cdef int jacobi_svd(Arena* arena, Mat a, bint vectors, Svd* out) except -1 nogil
 
     # Lifted towards overflow, squared lengths have twice the range before they underflow.
     cdef double lift = ldexp(1, 470)
-    sweep.height, sweep.squares = round_up(n, max(PAD, 2 * simd.lanes)), doubles(arena, n)
+    cdef index height = padded_height(n)
+    cdef double* squares = doubles(arena, n)
     cdef bint accumulate = vectors and not can_recover(arena, second.r)
-    zeros(arena, &sweep.columns, sweep.height * (2 if accumulate else 1), n)
-    copy(T(second.r), rows_of(sweep.columns, 0, n))
-    scale_all(sweep.columns, lift)
+    zeros(arena, &columns, height * (2 if accumulate else 1), n)
+    copy(T(second.r), rows_of(columns, 0, n))
+    scale_all(columns, lift)
     if accumulate:
-        set_identity(rows_of(sweep.columns, sweep.height, n))
-    sweep_until_orthogonal(&sweep)
+        set_identity(rows_of(columns, height, n))
+    orthogonalise_columns(columns, n, squares)
 
     cdef index* ranking = indices(arena, n)
-    sort_descending(n, sweep.squares, ranking)
+    sort_descending(n, squares, ranking)
     out.s = doubles(arena, n)
     for j in range(n):
-        out.s[j] = sqrt(sweep.squares[ranking[j]]) / lift / scale
+        out.s[j] = sqrt(squares[ranking[j]]) / lift / scale
     if not vectors:
         return 0
-    empty(arena, &sorted_columns, sweep.columns.rows, n)
-    gather_columns(sweep.columns, ranking, sorted_columns)
+    empty(arena, &sorted_columns, columns.rows, n)
+    gather_columns(columns, ranking, sorted_columns)
     cdef Mat w = rows_of(sorted_columns, 0, n), rotations
     if accumulate:
-        rotations = rows_of(sorted_columns, sweep.height, n)
+        rotations = rows_of(sorted_columns, height, n)
     else:  # J' = (W S)' inv(R2)
         empty(arena, &rotations, n, n)
         copy(T(w), rotations)
         scale_all(rotations, 1 / lift)
         solve_right(rotations, upper(second.r))
         rotations = T(rotations)
-    while nonzero < n and sweep.squares[ranking[nonzero]] >= NEGLIGIBLE:
-        scale_all(cols_of(w, nonzero, 1), 1 / sqrt(sweep.squares[ranking[nonzero]]))
+    while nonzero < n and squares[ranking[nonzero]] >= NEGLIGIBLE:
+        scale_all(cols_of(w, nonzero, 1), 1 / sqrt(squares[ranking[nonzero]]))
         nonzero += 1
     if nonzero < n:
         complete(arena, w, nonzero)
