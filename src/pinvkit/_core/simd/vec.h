@@ -29,7 +29,8 @@ typedef long long vec_bits __attribute__((vector_size(8 * LANES)));
     ({ unsigned r_ = 0; for (int l = 0; l < LANES; l++) r_ |= ((x)[l] != 0) << l; r_; })
 #endif
 
-#ifdef __FP_FAST_FMA
+/* GCC defines the first wherever there is an FMA instruction; Clang may define only the others. */
+#if defined(__FP_FAST_FMA) || defined(__FMA__) || defined(__ARM_FEATURE_FMA)
 #define vec_mul_add vec_fma
 #else
 #define vec_mul_add(a, b, c) ((a) * (b) + (c))
