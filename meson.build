@@ -52,9 +52,10 @@ modules = {
   ],
   'drivers': [
     'analysis', 'dependencies', 'gram_route', 'least_norm', 'long_columns', 'moments', 'passes',
-    'polish', 'pseudo_inverse', 'rank', 'refine', 'ridge', 'routes', 'sampled_qr', 'scaling',
+    'polish', 'pseudo_inverse', 'rank', 'steps', 'ridge', 'routes', 'sampled_qr', 'scaling',
     'solve', 'tiny', 'wide', 'wide_solve',
   ],
+  'use': ['refine'],
   'entry': ['arrays', 'chunks', 'descent', 'factorisations', 'solvers', 'tables', 'textbook'],
 }
 foreach folder, names : modules

@@ -76,7 +76,7 @@ def null_space(a: MatrixLike) -> Array:
     if 0 in x.shape:
         return np.eye(x.shape[1], dtype=dtype)
     if dtype.kind != "c":
-        return qr(analyse(x, factors=False).null_vectors).Q.astype(dtype, copy=False)
+        return qr(analyse(x, factors=False).null_vectors.toarray()).Q.astype(dtype, copy=False)
     require_finite(a=x)
     real, imaginary = np.split(null_space(real_form(x)).astype(float), 2)
     return _halve(real + 1j * imaginary).astype(dtype, copy=False)

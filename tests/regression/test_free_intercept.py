@@ -10,7 +10,7 @@ from pinvkit.study import designs
 
 
 def test_null_vectors_are_in_the_users_units():
-    null = analyse([[1, 1, 0], [1, 0, 1], [1, 0, 1]], free_first=True).null_vectors[:, 0]
+    null = analyse([[1, 1, 0], [1, 0, 1], [1, 0, 1]], free_first=True).null_vectors.toarray()[:, 0]
     assert null / null[0] == pytest.approx([1, -1, -1], rel=1e-14)
 
 

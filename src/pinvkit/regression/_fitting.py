@@ -47,7 +47,7 @@ def solve_by_method(
         weights = None if weights is None else np.pad(weights, (0, len(roots)), constant_values=1)
     w = scale[:, None] * lstsq(x, y, method=method, weights=weights).x
     # Move along the null space to the least norm in the user's units, the intercept aside.
-    null, counted = analysis.null_vectors, slice(int(intercept), None)
+    null, counted = analysis.null_vectors.toarray(), slice(int(intercept), None)
     return w - null @ lstsq(null[counted], w[counted]).x
 
 
@@ -55,7 +55,7 @@ def unit_errors(analysis: Analysis, epsilon: float) -> Array:
     """The standard errors for a residual variance of 1; NaN where a null vector has a share."""
     scale = np.where(analysis.scale > 0, analysis.scale, 1)
     reach = np.sqrt(np.square(analysis.inverse_root / scale[:, None]).sum(1))
-    null = np.abs(analysis.null_vectors / scale[:, None])
+    null = np.abs(analysis.null_vectors.toarray() / scale[:, None])
     shares = (null / null.max(0)).max(1, initial=0)
     noise = np.minimum(NOISE * epsilon * np.maximum(reach, 1), SURELY_INVOLVED)
     return np.where(shares > noise, np.nan, reach * scale)

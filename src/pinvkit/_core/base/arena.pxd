@@ -4,7 +4,7 @@ cdef struct Arena:
     void* chunks  # a list, linked through the first word of each
     char* free
     index room
-    index taken  # bytes, in the pieces that share chunks
+    index taken, most  # bytes in the pieces that share chunks: now, and before a rewind
     index* block  # the memory kept from an earlier call, or NULL
 
 cdef void* take(Arena* arena, index size) except NULL nogil
@@ -12,4 +12,5 @@ cdef double* doubles(Arena* arena, index count) except NULL nogil
 cdef index* indices(Arena* arena, index count) except NULL nogil
 cdef int empty(Arena* arena, Mat* a, index rows, index cols) except -1 nogil
 cdef int zeros(Arena* arena, Mat* a, index rows, index cols) except -1 nogil
+cdef void rewind(Arena* arena, Arena* earlier) noexcept nogil
 cdef void release(Arena* arena) noexcept nogil

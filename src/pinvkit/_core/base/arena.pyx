@@ -57,7 +57,8 @@ cdef void* take(Arena* arena, index size) except NULL nogil:
         return add_chunk(arena, size)
     size = round_up(max(size, 1), LINE)
     if arena.taken == 0:
-        arena.block = trade(&kept, NULL)
+        if arena.block == NULL:
+            arena.block = trade(&kept, NULL)
         if arena.block:
             arena.free, arena.room = first_line(arena.block), arena.block[0]
     arena.taken += size
@@ -99,13 +100,24 @@ cdef int zeros(Arena* arena, Mat* a, index rows, index cols) except -1 nogil:
     return 0
 
 
-cdef void release(Arena* arena) noexcept nogil:
+cdef void free_chunks(Arena* arena, void* until) noexcept nogil:
     cdef void* chunk
-    while arena.chunks:
+    while arena.chunks != until:
         chunk = arena.chunks
         arena.chunks = (<void**>chunk)[0]
         PyMem_RawFree(chunk)
-    cdef index wanted = min(arena.taken, MOST_KEPT)
+
+
+cdef void rewind(Arena* arena, Arena* earlier) noexcept nogil:
+    """Give back all that was taken since `earlier` was copied from this arena."""
+    free_chunks(arena, earlier.chunks)
+    arena.free, arena.room, arena.most = earlier.free, earlier.room, max(arena.most, arena.taken)
+    arena.taken = earlier.taken
+
+
+cdef void release(Arena* arena) noexcept nogil:
+    free_chunks(arena, NULL)
+    cdef index wanted = min(max(arena.most, arena.taken), MOST_KEPT)
     if wanted > (arena.block[0] if arena.block else 0):
         PyMem_RawFree(arena.block)
         arena.block = <index*>PyMem_RawMalloc(wanted + LINE)  # if this fails, none is kept
@@ -113,4 +125,4 @@ cdef void release(Arena* arena) noexcept nogil:
             arena.block[0] = wanted
     if arena.block:
         PyMem_RawFree(trade(&kept, arena.block))
-    arena.block, arena.room, arena.taken = NULL, 0, 0
+    arena.block, arena.room, arena.taken, arena.most = NULL, 0, 0, 0

@@ -8,7 +8,7 @@ from pinvkit._core.base.view cimport Mat, cols_of, nothing
 from pinvkit._core.drivers.dependencies cimport Basis, favour_long_columns
 from pinvkit._core.drivers.gram_route cimport confirm_gram, factor_gram, preview, refuse_cholesky
 from pinvkit._core.drivers.rank cimport Inverse, clears, cut_for
-from pinvkit._core.drivers.refine cimport refine_dependencies, refinement_rate
+from pinvkit._core.drivers.steps cimport refine_dependencies, refinement_rate
 from pinvkit._core.drivers.routes cimport by_orthogonal, can_be_exact, take_least_norm
 from pinvkit._core.factor.tsqr cimport CHOLESKY
 

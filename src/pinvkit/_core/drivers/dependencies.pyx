@@ -124,7 +124,7 @@ cdef int denoise(Arena* arena, Basis* basis, const double* unit) except -1 nogil
     cdef index* kept = NULL
     cdef Mat vectors, dropped, gap, change
     cdef Pair k = Pair(basis.k, basis.k_low)
-    cdef Arena scratch = Arena(NULL, NULL, 0, 0, NULL)
+    cdef Arena scratch = Arena(NULL, NULL, 0, 0, 0, NULL)
     for i in range(r):
         largest = max(largest, unit[basis.order[i]])
     for j in range(basis.nullity):

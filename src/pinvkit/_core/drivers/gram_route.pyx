@@ -15,7 +15,7 @@ from pinvkit._core.base.view cimport Mat, T, at, block, get, index, nothing, put
 from pinvkit._core.drivers.dependencies cimport Basis, embed, express_rest, invert_basis
 from pinvkit._core.drivers.passes cimport moments_pass
 from pinvkit._core.drivers.rank cimport cut_for, estimate_norm
-from pinvkit._core.drivers.refine cimport refine_dependencies, refinement_rate
+from pinvkit._core.drivers.steps cimport refine_dependencies, refinement_rate
 from pinvkit._core.drivers.sampled_qr cimport take_sample
 from pinvkit._core.drivers.scaling cimport choose_scaling, rescale
 from pinvkit._core.factor.cholesky cimport pivoted_cholesky

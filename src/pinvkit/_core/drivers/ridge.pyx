@@ -7,7 +7,7 @@ from pinvkit._core.base.matrix cimport copy, norm, scale_columns, set_identity, 
 from pinvkit._core.base.view cimport Mat, T, index, rows_of, upper
 from pinvkit._core.drivers.dependencies cimport Basis, embed
 from pinvkit._core.drivers.least_norm cimport shorten
-from pinvkit._core.drivers.refine cimport refinement_rate
+from pinvkit._core.drivers.steps cimport refinement_rate
 from pinvkit._core.factor.householder cimport Qr, householder_qr
 from pinvkit._core.factor.triangular cimport solve_right
 

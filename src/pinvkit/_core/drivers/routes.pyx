@@ -12,7 +12,7 @@ from pinvkit._core.drivers.dependencies cimport Basis, favour_long_columns
 from pinvkit._core.drivers.least_norm cimport prepare_least_norm, shorten
 from pinvkit._core.drivers.passes cimport TRIANGLE, ask_remote
 from pinvkit._core.drivers.rank cimport reveal
-from pinvkit._core.drivers.refine cimport magnification, refine_dependencies, refinement_rate
+from pinvkit._core.drivers.steps cimport magnification, refine_dependencies, refinement_rate
 from pinvkit._core.drivers.sampled_qr cimport sampled_qr
 from pinvkit._core.drivers.scaling cimport choose_scaling, rescale
 from pinvkit._core.factor.svd cimport Svd, small_svd

@@ -15,7 +15,7 @@ from pinvkit._core.drivers.least_norm cimport project
 from pinvkit._core.drivers.moments cimport exact_gradient
 from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
 from pinvkit._core.drivers.polish cimport finish_inverse
-from pinvkit._core.drivers.refine cimport (
+from pinvkit._core.drivers.steps cimport (
     Preconditioner, Progress, add_step, correction, goes_on, penalise, starting,
 )
 from pinvkit._core.drivers.ridge cimport precondition

@@ -13,7 +13,7 @@ from pinvkit._core.drivers.analysis cimport GRAM_GAIN, analyse
 from pinvkit._core.drivers.dependencies cimport Basis, null_length
 from pinvkit._core.drivers.long_columns cimport Folded, fold_columns, unfold
 from pinvkit._core.drivers.passes cimport Residuals, padded_pair, residuals_pass
-from pinvkit._core.drivers.refine cimport (
+from pinvkit._core.drivers.steps cimport (
     Preconditioner, Progress, add_step, correction, goes_on, penalise, starting,
 )
 from pinvkit._core.drivers.ridge cimport precondition

@@ -1,0 +1,1 @@
+"""What is read from a decomposition: solutions, inverses, null spaces and equations."""
