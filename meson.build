@@ -48,7 +48,7 @@ modules = {
   'factor': [
     'cholesky', 'compact_wy', 'givens', 'golub_reinsch', 'gram_schmidt', 'householder', 'jacobi',
     'leaves', 'pivoted_qr', 'rotation_log', 'triangular', 'tsqr',
-    'svd',
+    'bidiagonal', 'deflation', 'divide_conquer', 'secular', 'svd',
   ],
   'drivers': [
     'analysis', 'dependencies', 'gram_route', 'least_norm', 'long_columns', 'moments', 'passes',

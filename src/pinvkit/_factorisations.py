@@ -249,6 +249,6 @@ def svd(a: MatrixLike, *, method: str = "jacobi", compute_uv: bool = True) -> SV
     >>> pinvkit.svd([[3, 0], [4, 1e-30]], compute_uv=False)
     array([5.e+00, 6.e-31])
     """
-    code_of(method, SVD_METHODS)
+    code_of(method, ("auto", *SVD_METHODS))
     factors = _for_each(a, _svd, method, compute_uv)
     return SVDResult(*factors) if compute_uv else factors[0]

@@ -10,6 +10,10 @@ cdef struct Tuning:
     index panel
     index strip
     index update_strip
+    index long_column
+    index qr_first_size
+    index root_strip
+    index triangle_strip
     index blas_side
     double job_work
     double task_work

@@ -26,6 +26,14 @@ def use_tiny_blocks(bint tiny):
     tuning.strip = 8 if tiny else 96
     # Columns that a thread takes at a time when a panel is applied.
     tuning.update_strip = 2 if tiny else 48
+    # From this length, the columns in use during a step of bidiagonalisation crowd the cache.
+    tuning.long_column = 12 if tiny else 1024
+    # Entries from which a tall matrix repays the fixed cost of a QR before its SVD.
+    tuning.qr_first_size = 30 if tiny else 4096
+    # Singular vectors that divide and conquer makes and multiplies at a time: wide enough for BLAS.
+    tuning.root_strip = 3 if tiny else 256
+    # Width of a thread's strip in the Cholesky factor and the inverses: just enough for BLAS.
+    tuning.triangle_strip = 6 if tiny else 128
     # BLAS takes a product whose sides are all this long, and two of them five times as long.
     tuning.blas_side = 2 if tiny else 25
     # Multiply-adds that pay for starting threads, and for one hand-over to a running thread.

@@ -9,7 +9,7 @@ from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.double_double cimport Long, plus
 from pinvkit._core.base.threads cimport parallel_for, threads_for
 from pinvkit._core.base.view cimport (
-    T, block, by_columns, by_rows, cols_of, corner, get, put, round_up, rows_of, upper,
+    T, at, block, by_columns, by_rows, cols_of, corner, round_up, rows_of, upper,
 )
 
 cdef enum:
@@ -72,12 +72,12 @@ cdef void step_columns(Mat a, index j, const double* factors, double* products) 
 cdef void append_column(Mat t, index j, const double* products) noexcept nogil:
     """Fill column j of T above its diagonal entry tau: -tau T11 (V1' v), given V1' v."""
     cdef index i, k
-    cdef double total
-    for i in range(j):
-        total = 0
-        for k in range(i, j):
-            total += get(t, i, k) * products[k]
-        put(t, i, j, -get(t, j, j) * total)
+    cdef double* column = at(t, 0, j)
+    cdef double factor
+    for k in range(j):
+        factor, column[k] = -column[j] * products[k], 0
+        for i in range(k + 1):
+            column[i] += t.p[k * t.cs + i] * factor
 
 
 cdef void join(Mat v1, Mat v2, Mat t, double* work) noexcept nogil:

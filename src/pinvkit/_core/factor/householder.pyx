@@ -12,7 +12,7 @@ from pinvkit._core.base.arena cimport doubles, empty, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport add, clear, copy, norm, set_identity
-from pinvkit._core.base.threads cimport interrupted, parallel_for, threads_for
+from pinvkit._core.base.threads cimport interrupted, parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport (
     UPPER, T, at, block, by_columns, by_rows, cols_of, corner, get, lower, put, rows_of, upper,
@@ -26,6 +26,11 @@ cdef struct Step:
     Mat a, r, t, next_t  # from the panel on
     index width
     double* work
+
+cdef struct Blocking:
+    Qr* qr
+    const double* tau
+    Mat products  # a square for each thread
 
 
 cdef index panel_width(index rows, index cols, bint for_q) noexcept nogil:
@@ -138,6 +143,19 @@ cdef void factor(Mat a, Mat r, Mat t, double* work) noexcept nogil:
         parallel_for(1 + (rest + s.width - 1) // s.width, threads, take_strip, &s)
 
 
+cdef inline Mat reflectors_of(Mat v, Mat t, index first) noexcept nogil:
+    """The V of the panel that starts at column `first`."""
+    return lower(block(v, first, first, v.rows - first, min(t.rows, v.cols - first)))
+
+
+cdef void apply_earlier_panels(Mat v, Mat t, index j, bint triangular, Mat c,
+                               double* work) noexcept nogil:
+    """Apply the panels before column j, from last to first, skipping what a triangle leaves out."""
+    while j > 0 and not interrupted():
+        j -= t.rows
+        reflect(reflectors_of(v, t, j), panel_of(t, j), corner(c, j, j if triangular else 0), work)
+
+
 cdef void expand(Mat v, Mat t, Mat seed, Mat out, double* work) noexcept nogil:
     """out = Q [seed; 0], by applying the panels from last to first."""
     cdef index n = v.cols, j = (n - 1) // t.rows * t.rows
@@ -155,10 +173,7 @@ cdef void expand(Mat v, Mat t, Mat seed, Mat out, double* work) noexcept nogil:
     add(top, block(out, j, skip, b, c))
     clear(block(out, j, 0, out.rows - j, skip))
     copy(rows_of(seed, 0, j), rows_of(out, 0, j))
-    while j > 0 and not interrupted():
-        j -= t.rows
-        reflect(lower(block(v, j, j, v.rows - j, t.rows)), panel_of(t, j),
-                corner(out, j, j if seed.shape == UPPER else 0), work)
+    apply_earlier_panels(v, t, j, seed.shape == UPPER, out, work)
 
 
 cdef int householder_qr(Arena* arena, Mat a, Qr* qr) except -1 nogil:
@@ -170,21 +185,27 @@ cdef int householder_qr(Arena* arena, Mat a, Qr* qr) except -1 nogil:
     return 0
 
 
+cdef void block_panel(void* context, index piece, int seat) noexcept nogil:
+    cdef Blocking* job = <Blocking*>context
+    cdef index first = piece * job.qr.t.rows, j
+    cdef Mat t = panel_of(job.qr.t, first)
+    cdef Mat v = block(job.qr.v, first, first, job.qr.v.rows - first, t.cols)
+    cdef Mat products = block(job.products, 0, seat * job.products.rows, t.cols, t.cols)
+    gemm(1, T(v), v, 0, upper(products))
+    for j in range(t.cols):
+        put(t, j, j, job.tau[first + j])
+        append_column(t, j, at(products, 0, j))
+
+
 cdef int from_reflectors(Arena* arena, Mat v, const double* tau, Qr* qr) except -1 nogil:
     """Block reflectors that were made one at a time. qr.r is left alone."""
-    cdef index first = 0, j
-    cdef Mat products, t, panel
-    qr.v = v
-    zeros(arena, &qr.t, panel_width(v.rows, v.cols, False), v.cols)
-    empty(arena, &products, qr.t.rows, qr.t.rows)
-    while first < v.cols:
-        t = panel_of(qr.t, first)
-        panel = block(v, first, first, v.rows - first, t.cols)
-        gemm(1, T(panel), panel, 0, upper(block(products, 0, 0, t.cols, t.cols)))
-        for j in range(t.cols):
-            put(t, j, j, tau[first + j])
-            append_column(t, j, at(products, 0, j))
-        first += t.cols
+    cdef index width = panel_width(v.rows, v.cols, True)
+    cdef int threads = threads_for(<double>v.rows * v.cols * width)
+    cdef Blocking job
+    job.qr, job.tau, qr.v = qr, tau, v
+    zeros(arena, &qr.t, width, v.cols)
+    empty(arena, &job.products, width, width * threads)
+    parallel_for((v.cols + width - 1) // width, threads, block_panel, &job)
     return 0
 
 
@@ -201,3 +222,44 @@ cdef int form_q(Arena* arena, Qr* qr, Mat out) except -1 nogil:
     empty(arena, &identity, out.cols, out.cols)
     set_identity(identity)
     return q_times(arena, qr, upper(T(identity)), out)
+
+
+cdef int apply_q_transposed(Arena* arena, Qr* qr, Mat c) except -1 nogil:
+    """C <- Q' C"""
+    cdef double* work = doubles(arena, work_size(qr.t, c.cols))
+    cdef index j
+    for j from 0 <= j < qr.v.cols by qr.t.rows:
+        reflect(reflectors_of(qr.v, qr.t, j), T(panel_of(qr.t, j)), corner(c, j, 0), work)
+    return stop_if_interrupted()
+
+
+cdef int form_q_tail(Arena* arena, Qr* qr, Mat out) except -1 nogil:
+    """The last out.cols columns of the square Q. They must lie beyond the reflectors' columns.
+
+    For the last panel they are I - V T V' there, so with one panel `out` is written once.
+    """
+    cdef index m = qr.v.rows, n = qr.v.cols, first = m - out.cols, i
+    cdef index j = max(n - 1, 0) // qr.t.rows * qr.t.rows
+    cdef double* work = doubles(arena, work_size(qr.t, out.cols))
+    cdef Mat steps = by_rows(work, n - j, out.cols)
+    gemm(1, panel_of(qr.t, j), T(corner(qr.v, first, j)), 0, steps)
+    gemm(-1, corner(qr.v, j, j), steps, 0, corner(out, j, 0))
+    for i in range(out.cols):
+        at(out, first + i, i)[0] += 1
+    clear(rows_of(out, 0, j))
+    apply_earlier_panels(qr.v, qr.t, j, False, out, work)
+    return stop_if_interrupted()
+
+
+cdef int orthogonal_complement(Arena* arena, Mat a, Mat out) except -1 nogil:
+    """Fill `out` with orthonormal columns that are orthogonal to those of A, which is only read."""
+    cdef Qr qr
+    if out.cols == 0:
+        return 0
+    if a.cols == 0:
+        set_identity(out)
+        return 0
+    empty(arena, &qr.v, a.rows, a.cols)
+    copy(a, qr.v)
+    householder_qr(arena, qr.v, &qr)
+    return form_q_tail(arena, &qr, out)

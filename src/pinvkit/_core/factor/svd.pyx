@@ -1,18 +1,219 @@
-"""The SVD of a matrix in memory, by the method asked for."""
+"""The SVD of a matrix in memory, by the method asked for. All but Jacobi take these steps:
 
-from pinvkit._core.base.view cimport T
-from pinvkit._core.factor.golub_reinsch cimport golub_reinsch_svd
+    1. For the fastest SVD of a tall matrix, A = Q R, and R takes its place (Chan).
+    2. Bidiagonalise: A = Q B P'.
+    3. Find B = U S V', by Golub and Reinsch's sweeps or, fastest, by divide and conquer.
+    4. Multiply out Q U and P V.
+
+A caller that needs few of the vectors, or only their products, can stop before step 4.
+"""
+
+from libc.string cimport memcpy
+
+from pinvkit._core.base.arena cimport doubles, empty, indices
+from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.matrix cimport copy, norm, scale_all, sort_descending
+from pinvkit._core.base.powers cimport unit_scale
+from pinvkit._core.base.threads cimport parallel_for, stop_if_interrupted, threads_for
+from pinvkit._core.base.tuning cimport tuning
+from pinvkit._core.base.view cimport T, at, cols_of, corner, nothing, rows_of
+from pinvkit._core.factor.bidiagonal cimport Bidiagonal, Reflectors, bidiagonalise
+from pinvkit._core.factor.divide_conquer cimport divide_and_conquer
+from pinvkit._core.factor.golub_reinsch cimport golub_reinsch
+from pinvkit._core.factor.householder cimport (
+    apply_q_transposed, from_reflectors, householder_qr, q_times,
+)
 from pinvkit._core.factor.jacobi cimport jacobi_svd
-from pinvkit._core.factor.tsqr cimport JACOBI
+from pinvkit._core.factor.tsqr cimport AUTO, GOLUB_REINSCH, JACOBI, QR_SVD
+
+cdef double SAFE_NORM = 1e100  # the QR of a matrix whose norm is within this of 1 stays in range
+cdef double MOVE_WORK = 8  # moving an entry takes as long as so many multiply-adds
+
+# For U and for V: the columns, their new order, and room for one of them.
+cdef struct Sorting:
+    Mat vectors[2]
+    index* order[2]
+    double* spare[2]
+
+
+cdef bint is_worth_qr(index rows, index cols) noexcept nogil:
+    """QR takes half the arithmetic of bidiagonalisation for each row, but adds a third factor."""
+    return rows >= 2 * cols and rows * cols >= tuning.qr_first_size
+
+
+cdef void sort_columns(void* context, index side, int seat) noexcept nogil:
+    """Column j takes column order[j], in place, one cycle of the permutation at a time."""
+    cdef Sorting* job = <Sorting*>context
+    cdef Mat a = job.vectors[side]
+    cdef index* order = job.order[side]
+    cdef index size = a.rows * sizeof(double), start, j, source
+    for start in range(a.cols):
+        if order[start] != start:
+            memcpy(job.spare[side], at(a, 0, start), size)
+        j = start
+        while order[j] != j:
+            source, order[j] = order[j], j
+            memcpy(at(a, 0, j), job.spare[side] if source == start else at(a, 0, source), size)
+            j = source
+
+
+cdef int sort_svd(Arena* arena, index n, bint vectors, Svd* svd) except -1 nogil:
+    cdef index* order = indices(arena, 2 * n)
+    cdef double* s = doubles(arena, 3 * n)
+    cdef Sorting job
+    cdef index j
+    sort_descending(n, svd.s, order)
+    for j in range(n):
+        s[j], order[n + j] = svd.s[order[j]], order[j]
+    svd.s = s
+    if vectors:
+        job.vectors[0], job.order[0], job.spare[0] = svd.u, order, s + n
+        job.vectors[1], job.order[1], job.spare[1] = svd.v, order + n, s + 2 * n
+        parallel_for(2, threads_for(MOVE_WORK * n * n), sort_columns, &job)
+    return stop_if_interrupted()
+
+
+cdef double reduce_to_triangle(Arena* arena, Mat a, Qr* qr) except -1 nogil:
+    """Step 1, on a copy of A. Return the scale that the copy was given."""
+    cdef Mat work
+    empty(arena, &work, a.rows, a.cols)
+    copy(a, work)
+    cdef double size = norm(work), scale = 1
+    if not 1 / SAFE_NORM < size < SAFE_NORM:
+        scale = unit_scale(size)
+        scale_all(work, scale)
+    householder_qr(arena, work, qr)
+    stop_if_interrupted()
+    return scale
+
+
+cdef int keep_side(Arena* arena, Reflectors reflectors, index skipped, Mat core,
+                   Vectors* out) except -1 nogil:
+    out.skipped, out.core = skipped, core
+    return from_reflectors(arena, reflectors.v, reflectors.tau, &out.inner)
+
+
+cdef int factor_svd(Arena* arena, Mat a, Method method, bint vectors,
+                    FactoredSvd* out) except -1 nogil:
+    """Steps 1 to 3. A wide matrix runs transposed."""
+    cdef Vectors* left = &out.u
+    cdef Vectors* right = &out.v
+    cdef bint by_sweeps = method == GOLUB_REINSCH or method == QR_SVD
+    cdef double scale = 1
+    cdef Bidiagonal b
+    cdef Svd core
+    cdef index j
+    if a.rows < a.cols:
+        a, left, right = T(a), right, left
+    out.count, left.rows, right.rows = a.cols, a.rows, a.cols
+    left.has_outer, right.has_outer = not by_sweeps and is_worth_qr(a.rows, a.cols), False
+    if left.has_outer:
+        scale = reduce_to_triangle(arena, a, &left.outer)
+        a = left.outer.r
+    bidiagonalise(arena, a, &b)
+    if by_sweeps:
+        golub_reinsch(arena, &b, vectors, &core)
+    else:
+        divide_and_conquer(arena, &b, vectors, &core)
+    sort_svd(arena, b.n, vectors, &core)
+    out.s = core.s
+    for j in range(b.n):
+        out.s[j] = out.s[j] / b.scale / scale
+    if vectors:
+        keep_side(arena, b.q, 0, core.u, left)
+        keep_side(arena, b.p, 1, core.v, right)
+    return stop_if_interrupted()
+
+
+cdef int bidiagonal_svd(Arena* arena, Mat a, FactoredSvd* out) except -1 nogil:
+    """The fastest SVD, with U and V left as products. A is not empty, and is only read."""
+    return factor_svd(arena, a, AUTO, True, out)
+
+
+cdef int transform_back(Arena* arena, Vectors* vectors, Mat seed, Mat out) except -1 nogil:
+    """Step 4: out = Q_outer diag(I, Q_inner) [seed; 0]"""
+    cdef index skipped = vectors.skipped
+    cdef Mat inner = out
+    if seed.cols == 0:
+        return 0
+    if vectors.has_outer:
+        empty(arena, &inner, seed.rows, seed.cols)
+    copy(rows_of(seed, 0, skipped), rows_of(inner, 0, skipped))
+    q_times(arena, &vectors.inner, corner(seed, skipped, 0), corner(inner, skipped, 0))
+    if vectors.has_outer:
+        q_times(arena, &vectors.outer, inner, out)
+    return stop_if_interrupted()
+
+
+cdef int leading_vectors(Arena* arena, FactoredSvd* svd, index count, Mat* u,
+                         Mat* v) except -1 nogil:
+    """Form the first `count` columns of U and of V. Either may be NULL."""
+    if u:
+        empty(arena, u, svd.u.rows, count)
+        transform_back(arena, &svd.u, cols_of(svd.u.core, 0, count), u[0])
+    if v:
+        empty(arena, v, svd.v.rows, count)
+        transform_back(arena, &svd.v, cols_of(svd.v.core, 0, count), v[0])
+    return 0
+
+
+cdef int vectors_times(Arena* arena, Vectors* vectors, Mat x, Mat out) except -1 nogil:
+    """out = V X, for the first X.rows columns of V, or of U."""
+    cdef Mat seed
+    empty(arena, &seed, vectors.core.rows, x.cols)
+    gemm(1, cols_of(vectors.core, 0, x.rows), x, 0, seed)
+    return transform_back(arena, vectors, seed, out)
+
+
+cdef int transposed_times(Arena* arena, Vectors* vectors, Mat b, Mat out) except -1 nogil:
+    """out = U' B, for the first out.rows columns of U, or of V. B is only read."""
+    cdef index n = vectors.core.rows
+    cdef Mat work
+    empty(arena, &work, b.rows, b.cols)
+    copy(b, work)
+    if vectors.has_outer:
+        apply_q_transposed(arena, &vectors.outer, work)
+        work = rows_of(work, 0, n)
+    apply_q_transposed(arena, &vectors.inner, corner(work, vectors.skipped, 0))
+    gemm(1, T(cols_of(vectors.core, 0, out.rows)), rows_of(work, 0, n), 0, out)
+    return stop_if_interrupted()
+
+
+cdef int by_jacobi(Arena* arena, Mat a, bint vectors, Svd* out) except -1 nogil:
+    cdef bint wide = a.rows < a.cols
+    jacobi_svd(arena, T(a) if wide else a, vectors, out)
+    if wide and vectors:
+        out.u, out.v = out.v, out.u
+    return 0
+
+
+cdef int svd_into(Arena* arena, Mat a, Method method, Svd* out) except -1 nogil:
+    """As small_svd, but write the vectors to out.u and out.v, unless out.u is nothing()."""
+    cdef bint vectors = out.u.p != NULL
+    cdef FactoredSvd parts
+    cdef Svd formed
+    if method == JACOBI:
+        by_jacobi(arena, a, vectors, &formed)
+        out.s = formed.s
+        if vectors:
+            copy(formed.u, out.u)
+            copy(formed.v, out.v)
+        return 0
+    factor_svd(arena, a, method, vectors, &parts)
+    out.s = parts.s
+    if vectors:
+        transform_back(arena, &parts.u, parts.u.core, out.u)
+        transform_back(arena, &parts.v, parts.v.core, out.v)
+    return 0
 
 
 cdef int small_svd(Arena* arena, Mat a, Method method, bint vectors, Svd* out) except -1 nogil:
     """The thin SVD of A, which may be wide and is only read."""
-    cdef bint wide = a.rows < a.cols
-    if method == JACOBI:
-        jacobi_svd(arena, T(a) if wide else a, vectors, out)
-    else:
-        golub_reinsch_svd(arena, T(a) if wide else a, vectors, out)
-    if wide and vectors:
-        out.u, out.v = out.v, out.u
-    return 0
+    cdef index count = min(a.rows, a.cols)
+    if method == JACOBI and count:
+        return by_jacobi(arena, a, vectors, out)
+    out.u = out.v = nothing()
+    if vectors:
+        empty(arena, &out.u, a.rows, count)
+        empty(arena, &out.v, a.cols, count)
+    return svd_into(arena, a, method, out) if count else 0

@@ -5,20 +5,21 @@ from cpython.pycapsule cimport PyCapsule_New
 from pinvkit._core.simd.packed cimport pack, packed_gram, packed_multiply
 from pinvkit._core.simd.panels cimport panel_step
 from pinvkit._core.simd.products cimport inner_products, outer_products, scalar_products
+from pinvkit._core.simd.reflections cimport reflect_columns
 from pinvkit._core.simd.residuals cimport dense_residual, fold, packed_residual
 from pinvkit._core.simd.rotations cimport (
     apply_chains, make_chains, rotate, rotate_and_dot, rotate_neighbours,
 )
+from pinvkit._core.simd.secular cimport arrow_vectors, find_roots, fit_weights
 from pinvkit._core.simd.table cimport Loops
 from pinvkit._core.simd.tiny cimport tiny_pinv
 from pinvkit._core.simd.vec cimport LANES
-from pinvkit._core.simd.vectors cimport axpy, dot, scale, transpose, update_and_add
+from pinvkit._core.simd.vectors cimport axpy, dot, scale, transpose
 
 cdef Loops table = Loops(
     lanes=LANES,
     dot=dot,
     axpy=axpy,
-    update_and_add=update_and_add,
     scale=scale,
     transpose=transpose,
     panel_step=panel_step,
@@ -31,6 +32,10 @@ cdef Loops table = Loops(
     fold=fold,
     dense_residual=dense_residual,
     packed_residual=packed_residual,
+    reflect_columns=reflect_columns,
+    find_roots=find_roots,
+    fit_weights=fit_weights,
+    arrow_vectors=arrow_vectors,
     rotate=rotate,
     rotate_and_dot=rotate_and_dot,
     rotate_neighbours=rotate_neighbours,

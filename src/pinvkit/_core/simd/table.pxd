@@ -21,13 +21,30 @@ cdef enum Precision:
     EXACT_GRADIENT
     EXACT_BOTH
 
+# One step of bidiagonalisation: the pending A -= z v', and then A -= tau u (u'A).
+cdef struct Reflections:
+    Mat a  # with rows to fill whole vectors
+    index top  # the row that the step finishes
+    const double* u
+    const double* z
+    const double* v  # or NULL for zeros
+    double tau, uz  # uz = u'z
+    double* row  # receives the row that is finished
+
+# A secular equation with n poles d and weights z. Its roots are sqrt(origin^2 + offset).
+cdef struct Secular:
+    index n
+    double* d
+    double* z
+    double z_squared
+    double* origin
+    double* offset
+
 cdef struct Loops:
     int lanes
     # vectors.pxd
     double (*dot)(index, const double*, const double*) noexcept nogil
     void (*axpy)(index, double, const double*, double*) noexcept nogil
-    void (*update_and_add)(index, double, const double*, double, const double*, double*, double,
-                           double*) noexcept nogil
     void (*scale)(index, double, const double*, double*) noexcept nogil
     void (*transpose)(Mat, Mat) noexcept nogil
     # panels.pxd
@@ -44,6 +61,12 @@ cdef struct Loops:
     void (*fold)(index, double*, double*) noexcept nogil
     void (*dense_residual)(Mat, const double*, Pair, Mat, Pair, double*) noexcept nogil
     void (*packed_residual)(Packed, const double*, Pair, Mat, Pair, Precision) noexcept nogil
+    # reflections.pxd
+    void (*reflect_columns)(Reflections*, index, index, bint, double*) noexcept nogil
+    # secular.pxd
+    bint (*find_roots)(Secular*, index) noexcept nogil
+    void (*fit_weights)(Secular*, index, double*) noexcept nogil
+    void (*arrow_vectors)(Secular*, index, index, double*, double*) noexcept nogil
     # rotations.pxd
     void (*rotate)(index, double, double, double*, double*) noexcept nogil
     double (*rotate_and_dot)(index, double, double, double*, double*, const double*) noexcept nogil

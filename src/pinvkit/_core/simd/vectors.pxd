@@ -48,17 +48,6 @@ cdef inline void axpy(index n, double alpha, const double* x, double* y) noexcep
         y[whole + i] += alpha * x[whole + i]
 
 
-cdef inline void update_and_add(index n, double a, const double* u, double b, const double* z,
-                                double* x, double c, double* total) noexcept nogil:
-    """x += a u + b z, and then total += c x. n is a multiple of LANES."""
-    cdef index i
-    cdef vec new
-    for i from 0 <= i < n by LANES:
-        new = mul_add(splat(a), load(u + i), mul_add(splat(b), load(z + i), load(x + i)))
-        store(x + i, new)
-        store(total + i, mul_add(splat(c), new, load(total + i)))
-
-
 cdef inline void scale(index n, double alpha, const double* x, double* y) noexcept nogil:
     """y = alpha x"""
     cdef index i, whole = n - n % LANES
