@@ -51,6 +51,7 @@ def test_breakdown_refusal_and_a_wrong_cut():
     assert "broke down at column 2" in str(report)
     report = study.compare(designs.near_copy(100, 1e-10).X, methods="cholesky")
     assert report["cholesky", "guarded"].outcome == "refused"
+    assert ".." not in report["cholesky", "guarded"].cause
     report = study.compare(designs.mixed_units(100).X, methods=["scipy.pinv", "auto"])
     assert "drops a direction" in report["scipy.pinv", "LAPACK"].cause
     assert report["auto", "guarded"].outcome == "right"
@@ -102,6 +103,61 @@ def test_plots_hold_the_data():
         figure.savefig(io.BytesIO(), dpi=30)
 
 
+def test_a_comparison_is_plotted(report):
+    for plot in (study.plot_comparison, study.plot_failures, study.plot_errors):
+        axes = plot(report).axes[0]
+        rows = [tuple(label.get_text().split()[::-1]) for label in axes.get_yticklabels()]
+        ends = [bar.get_x() + bar.get_width() for bar in axes.patches]
+        assert len(rows) == len(report.trials)
+        assert ends == pytest.approx([report[row].digits or 0 for row in rows])
+    with pytest.raises(ValueError, match="plot_comparison"):
+        study.plot_condition(report)
+
+
+def test_a_breakdown_is_marked():
+    x = np.full((64, 2), 2.0**30)  # either ridge is lost in X'X, whose second pivot is exactly 0
+    result = study.sweep("ridge", [1e-8, 1], X=x, y=np.arange(64), seeds=1)
+    lines = {line.get_label(): line for line in study.plot_errors(result).axes[0].lines}
+    stopped = [v for v, (t,) in result.trials["normal", "textbook"].items() if t.error is None]
+    assert list(lines["textbook normal broke down"].get_xdata()) == stopped == [1e-8, 1]
+
+
+def test_the_spectrum_shows_what_the_rule_did():
+    def caption(design, **options):
+        return study.plot_spectrum(design.X, **options).axes[0].get_xlabel()
+
+    assert "as given; no gap" in caption(designs.heat())
+    assert "scaled columns; noise columns set to zero: 1" in caption(designs.harmonics())
+    tiny = designs.tiny_unit()
+    assert "the target decides" in caption(tiny, y=tiny.y)
+
+
+def test_sweeps_on_the_users_data():
+    design = designs.one_hot(300, (3,))
+    result = study.sweep("rows", X=design.X, y=design.y, seeds=2, methods="lstsq")
+    assert result.values == [12, 35, 103, 300]
+    drawn, whole = (result.trials["lstsq", "guarded"][rows] for rows in (35, 300))
+    best = study.compare(design.X, design.y, methods="lstsq").best_fit
+    assert [trial.fit for trial in whole] == pytest.approx([best, best])
+    assert drawn[0].fit != drawn[1].fit
+
+
+def test_a_table_with_text(rng):
+    table = pd.DataFrame({"age": rng.random(30), "town": list("<>$") * 10})
+    report = study.compare(table, rng.random(30), methods="auto")
+    assert "one-hot encoded" in str(report)
+    assert "town=> = intercept - town=$ - town=<" in str(report)
+    assert report["auto", "guarded"].rank == 4
+
+
+@pytest.mark.parametrize("name", ["noise column", "no gap", "cancelling weights"])
+def test_traps_defeat_plain_scaling(name):
+    design = designs.TRAPS[name]()
+    trial = study.compare(design.X, design.y, methods="scaled.svd")["scaled.svd", "LAPACK"]
+    assert trial.error > 0.01
+    assert ("cancel" if name == "cancelling weights" else "Scaling") in trial.cause
+
+
 def test_a_missing_extra_says_what_to_install(monkeypatch):
     for name in ("matplotlib", "matplotlib.figure", "tqdm"):
         monkeypatch.setitem(sys.modules, name, None)
@@ -121,6 +177,10 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
         (lambda: study.sweep("colour"), "condition, rows"),
         (lambda: study.sweep("design", ["x"]), "people, balanced"),
         (lambda: study.sweep(seeds=0), "one seed"),
+        (lambda: study.sweep("ridge", X=np.eye(2)), "both X and y"),
+        (lambda: study.sweep("levels", X=np.eye(2), y=[1, 2]), "over rows or ridge"),
+        (lambda: study.sweep("rows", [3], X=np.eye(2), y=[1, 2]), "3 rows from the 2"),
+        (lambda: study.bench(budget=-1), "budget"),
     ],
 )
 def test_bad_input(call, message):

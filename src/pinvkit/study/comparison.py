@@ -13,9 +13,10 @@ from pinvkit._diagnose import diagnose, labels_for
 from pinvkit._inputs import Array, MatrixLike, ShapeError
 from pinvkit.study import measures
 from pinvkit.study.contenders import Contender, contenders
+from pinvkit.study.matrices import design_matrix, real_targets
 from pinvkit.study.report import Comparison
-from pinvkit.study.textbook import real_matrix, real_targets, require_ridge
-from pinvkit.study.trial import Trial, cause_of, outcome_of
+from pinvkit.study.textbook import require_ridge
+from pinvkit.study.trial import BLOWN_UP, Trial, cause_of, outcome_of
 from pinvkit.study.truth import Truth, find_truth
 
 COPIES = 10  # of X, at the peak of a comparison
@@ -37,7 +38,8 @@ def compare(
     Parameters
     ----------
     X : (m, n) array_like, data frame or sparse matrix
-        Real. It is made dense, and float64.
+        Real. It is made dense, and float64. A frame with text or dates is encoded one-hot by
+        `pinvkit.regression.encode`, behind an intercept.
     y : (m,) array_like, optional
         With a target, the normal equations and SGD join in. Without one, four fixed Gaussian
         targets stand in, so that the error estimates that of the whole pseudo-inverse.
@@ -62,7 +64,7 @@ def compare(
     ('blown up', 'right')
     """
     require_ridge(ridge)
-    x = real_matrix(X, "X", COPIES)
+    x, encoded = design_matrix(X, COPIES)
     targets = measures.probes(len(x)) if y is None else real_targets(y, x)
     if y is not None and targets.shape[1] != 1:
         raise ShapeError(f"compare takes one target, but y has shape {targets.shape}")
@@ -71,11 +73,11 @@ def compare(
     # On one thread, or each library's idle threads would spin through the next one's time.
     # Overflow is part of the subject: it goes in the report, not in warnings.
     with OneThread(), blas_libraries.find()[1].limit(limits=1), np.errstate(all="ignore"):
-        diagnosis = diagnose(x, labels_for(X, names, x.shape[1]))
+        diagnosis = diagnose(x, labels_for(X, encoded if names is None else names, x.shape[1]))
         truth = find_truth(x, targets, used_ridge)
         trials = [_try(row, x, targets, truth) for row in rows]
         fit = measures.relative(x @ truth.weights - targets, targets)
-    return Comparison(trials, truth, fit, diagnosis, y is not None, used_ridge)
+    return Comparison(trials, truth, fit, diagnosis, y is not None, used_ridge, encoded is not None)
 
 
 def _chosen(rows: list[Contender], methods: Iterable[str] | None) -> list[Contender]:
@@ -111,6 +113,8 @@ def _try(row: Contender, x: Array, y: Array, truth: Truth) -> Trial:
     exact = np.asarray(truth.ridge_weights if is_damped else truth.weights)
     miss = measures.relative(w - exact, exact)
     fit_error = measures.relative(x @ (w - exact), x @ exact)
+    if truth.is_a_choice and miss <= BLOWN_UP:
+        miss = min(miss, fit_error)
     # SGD aims at the fit alone, so weights that fit have not blown up, whatever their size.
     is_other_fit = row.method == "sgd" and fit_error < 1
     trial = Trial(
@@ -131,7 +135,7 @@ def _try(row: Contender, x: Array, y: Array, truth: Truth) -> Trial:
 
 def _stopped(row: Contender, error: Exception) -> Trial:
     column = getattr(error, "column", None)
-    cause = f"{str(error)[:1].upper()}{str(error)[1:]}."
+    cause = f"{str(error)[:1].upper()}{str(error)[1:].rstrip('.')}."
     if row.method in ("cholesky", "normal") and column is not None:
         cause = "X'X is singular to working precision, and a pivot came out as zero or negative."
     outcome = "refused" if isinstance(error, IllConditionedError) else "broke down"

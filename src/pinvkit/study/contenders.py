@@ -11,6 +11,7 @@ import pinvkit
 from pinvkit._inputs import Array
 from pinvkit._sgd import sgd
 from pinvkit.study import textbook
+from pinvkit.study.measures import EPSILON, column_lengths
 from pinvkit.study.textbook import SVD_METHODS
 
 FORMS = ("textbook", "guarded", "LAPACK")
@@ -68,6 +69,20 @@ def _lapack_householder(x: Array) -> Array:
     return scipy.linalg.solve_triangular(r, q.T, check_finite=False)
 
 
+def _scaled_svd(x: Array) -> Answer:
+    """The obvious cure for unlike units: SciPy's cut on unit columns, then the least norm."""
+    lengths = column_lengths(x)[:, None]
+    lengths[lengths == 0] = 1
+    u, s, vh = scipy.linalg.svd(x / lengths.T, full_matrices=False)
+    rank = int((s > max(x.shape) * EPSILON * s[0]).sum())
+    inverse, vh = (vh[:rank].T / s[:rank] / lengths) @ u[:, :rank].T, vh[:rank]
+    if rank == x.shape[1]:
+        return inverse, rank
+    longest_first = np.argsort(-lengths[:, 0])  # which keeps the QR accurate
+    row_space = np.linalg.qr((vh.T * lengths)[longest_first])[0][np.argsort(longest_first)]
+    return row_space @ (row_space.T @ inverse), rank
+
+
 def _solver(lstsq: Callable[..., tuple], x: Array, y: Array) -> Answer:
     w, _, rank, _ = lstsq(x, y)
     return w, int(rank)
@@ -92,6 +107,7 @@ def _pseudo_inverses() -> list[Contender]:
         Contender("auto", "guarded", partial(_guarded, "auto")),
         Contender("numpy.pinv", "LAPACK", lambda x: (np.linalg.pinv(x), None)),
         Contender("scipy.pinv", "LAPACK", partial(scipy.linalg.pinv, return_rank=True)),
+        Contender("scaled.svd", "LAPACK", _scaled_svd),
     ]
 
 

@@ -13,11 +13,14 @@ Columns = dict[str, Array]
 
 @dataclass(frozen=True)
 class Design:
-    """A matrix `X`, a target `y`, the true rank of `X`, and the names of its columns."""
+    """A matrix `X`, a target `y`, the true rank of `X`, and the names of its columns.
+
+    The rank is None where the singular values have no gap to define it.
+    """
 
     X: Array
     y: Array
-    rank: int
+    rank: int | None
     names: list[str]
 
 
@@ -154,6 +157,42 @@ def conditioned(
     return Design(x, y, rank, [f"x{j}" for j in range(cols)])
 
 
+def harmonics(rows: int = 600, period: int = 12, *, seed: int = 0) -> Design:
+    """Every seasonal harmonic. At an even period the last is sin(pi t): zero, but for rounding."""
+    t = np.arange(1.0, rows + 1)
+    columns = {
+        f"{wave.__name__}{k}": wave(2 * np.pi * k / period * t)
+        for k in range(1, period // 2 + 1)
+        for wave in (np.cos, np.sin)
+    }
+    return _design(np.random.default_rng(seed), columns, 1 - period % 2)
+
+
+def heat(rows: int = 120, modes: int = 40, *, seed: int = 0) -> Design:
+    """Find the first temperatures of a rod from later ones. The modes fade with no gap."""
+    rng, k = np.random.default_rng(seed), np.arange(1, modes + 1)
+    x = np.sin(np.pi * np.outer(rng.random(rows), k)) * np.exp(-0.05 * k**2)
+    return Design(x, x @ (rng.standard_normal(modes) / k**3), None, [f"mode{j}" for j in k])
+
+
+def fixed_delay(rows: int = 200, *, seed: int = 0) -> Design:
+    """An hour of timestamps in milliseconds, with end = start + 10. The least norm cancels."""
+    rng = np.random.default_rng(seed)
+    elapsed, load = rng.integers(0, 3_600_000, rows), rng.standard_normal(rows)
+    x = np.column_stack([np.ones(rows), 1.7e12 + elapsed, 1.7e12 + elapsed + 10, load])
+    y = elapsed / 1e6 + load + 0.3 * rng.standard_normal(rows)
+    return Design(x, y, 3, ["intercept", "start", "end", "load"])
+
+
+def tiny_unit(rows: int = 2000, *, seed: int = 0) -> Design:
+    """An energy in joules beside flags: as small as rounding noise, but the target follows it."""
+    rng = np.random.default_rng(seed)
+    electronvolts = rng.standard_normal(rows)
+    columns = {"flag": _codes(rng, rows, 2), "joules": 1.602e-19 * electronvolts}
+    design = _design(rng, columns, 0)
+    return Design(design.X, design.y + electronvolts, design.rank, design.names)
+
+
 # Ordinary designs on which something fails. Each is called as DESIGNS[name](seed=...).
 DESIGNS: dict[str, Callable[..., Design]] = {
     "people": people,
@@ -165,4 +204,13 @@ DESIGNS: dict[str, Callable[..., Design]] = {
     "duplicate": lambda seed=0: near_copy(gap=0, seed=seed),
     "near copy": near_copy,
     "mixed units": mixed_units,
+}
+
+# The other side: designs on which it does harm to scale every column to unit length, and one
+# where pinvkit's caution about that has a price.
+TRAPS: dict[str, Callable[..., Design]] = {
+    "noise column": harmonics,
+    "no gap": heat,
+    "cancelling weights": fixed_delay,
+    "tiny unit": tiny_unit,
 }

@@ -7,11 +7,12 @@ from textwrap import fill, shorten
 
 from pinvkit._diagnose import Diagnosis
 from pinvkit.study import measures, tables
+from pinvkit.study.tables import WIDTH
 from pinvkit.study.trial import Trial
 from pinvkit.study.truth import Truth
 
-WIDTH = 100
 MOST_LINES = 14  # of the diagnosis
+ENCODED = "The table was given an intercept, and its factors were one-hot encoded."
 HEADINGS = "method form outcome rank error digits orth Penrose |w| fit ms".split()
 KEY = (
     "error: |w - truth| / |truth|; right is 1e-8 or less, blown up is over 10. orth: |Q'Q - I|. "
@@ -21,8 +22,7 @@ KEY = (
 
 def _cells(trial: Trial) -> list[str]:
     if trial.error is None:
-        place = "" if trial.column is None else f" at column {trial.column}"
-        return [trial.method, trial.form, trial.outcome + place]
+        return [trial.method, trial.form, trial.verdict]
     milliseconds = 1e3 * (trial.seconds or 0)
     numbers = [
         (trial.rank, "d"),
@@ -58,6 +58,7 @@ class Comparison:
     diagnosis: Diagnosis
     has_target: bool
     ridge: float | None
+    is_encoded: bool = False  # from a table with text
 
     def __iter__(self) -> Iterator[Trial]:
         return iter(self.trials)
@@ -82,11 +83,16 @@ class Comparison:
             text += f' The "normal" rows are held against the answer for ridge {self.ridge:g}.'
         if self.diagnosis.condition > 1e8:
             text += " Penrose residuals grow with the unscaled condition, even for a right answer."
-        if not truth.is_clear or truth.rank != self.diagnosis.rank:
+        if truth.ruling.by_target:
+            text += " Part of that rank looks like rounding noise, but the target needs it."
+        if not truth.ruling.has_gap:
             text += (
-                " Singular values lie close to the rounding cut, so the rank is a matter of choice"
-                " and a method that chooses otherwise is not wrong."
+                " The singular values have no gap at the cut, so the rank is a matter of choice."
             )
+        if truth.weights_cancel:
+            text += " The least-norm weights cancel, so it takes the least norm of scaled columns."
+        if truth.is_a_choice:
+            text += " As other weights are as good, error is that of the fitted values."
         return text
 
     def _causes(self) -> list[str]:
@@ -101,7 +107,7 @@ class Comparison:
         ]
 
     def _diagnosis(self) -> list[str]:
-        lines = str(self.diagnosis).splitlines()
+        lines = [ENCODED] * self.is_encoded + str(self.diagnosis).splitlines()
         if len(lines) > MOST_LINES + 1:
             rest = f"  ... and {len(lines) - MOST_LINES} more lines, which pinvkit.diagnose gives"
             lines = [*lines[:MOST_LINES], rest]

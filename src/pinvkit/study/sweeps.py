@@ -2,16 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
+from functools import partial
 from itertools import product
 from typing import Any
 
+import numpy as np
+
+from pinvkit._inputs import MatrixLike
 from pinvkit.study import designs, extras, tables
 from pinvkit.study.comparison import compare
 from pinvkit.study.designs import Design
+from pinvkit.study.matrices import design_matrix, real_targets
 from pinvkit.study.trial import Trial
 
 Row = tuple[str, str]  # a method and its form
+# The usual values, and the design for a value, an encoding and a seed.
+Axis = tuple[tuple[Any, ...], Callable[[Any, str, int], Design]]
 
 
 def _conditioned(condition: float, encoding: str, seed: int) -> Design:
@@ -22,16 +28,13 @@ def _conditioned(condition: float, encoding: str, seed: int) -> Design:
     return replace(design, y=design.X.sum(1))
 
 
-def _named(name: str, encoding: str, seed: int) -> Design:
-    if name not in designs.DESIGNS:
-        raise ValueError(
-            f"unknown design {name!r}; the valid ones are {', '.join(designs.DESIGNS)}"
-        )
-    return designs.DESIGNS[name](seed=seed)
+def _named(known: dict[str, Callable[..., Design]], name: str, encoding: str, seed: int) -> Design:
+    if name not in known:
+        raise ValueError(f"unknown design {name!r}; the valid ones are {', '.join(known)}")
+    return known[name](seed=seed)
 
 
-# For each axis: its usual values, and the design for a value, an encoding and a seed.
-AXES: dict[str, tuple[tuple[Any, ...], Callable[[Any, str, int], Design]]] = {
+AXES: dict[str, Axis] = {
     "condition": (tuple(10.0**k for k in range(1, 13)), _conditioned),
     "rows": ((100, 1000, 10_000), lambda v, e, s: designs.people(v, encoding=e, seed=s)),
     "levels": ((2, 5, 10, 20), lambda v, e, s: designs.one_hot(1000, (v, v), encoding=e, seed=s)),
@@ -40,8 +43,29 @@ AXES: dict[str, tuple[tuple[Any, ...], Callable[[Any, str, int], Design]]] = {
         lambda v, e, s: designs.one_hot(encoding=e, seed=s),
     ),
     "encoding": (designs.ENCODINGS, lambda v, e, s: designs.people(encoding=v, seed=s)),
-    "design": (tuple(designs.DESIGNS), _named),
+    "design": (tuple(designs.DESIGNS), partial(_named, designs.DESIGNS)),
+    "trap": (tuple(designs.TRAPS), partial(_named, designs.TRAPS)),
 }
+
+
+def _own_axis(over: str, X: MatrixLike, y: MatrixLike, encoding: str) -> Axis:
+    """A seed draws the rows, or only their order, which still changes the rounding errors."""
+    if X is None or y is None:
+        raise ValueError("a sweep on your own data needs both X and y")
+    if over not in ("rows", "ridge") or encoding != "one_hot":
+        raise ValueError("your own X and y can be swept over rows or ridge, with no encoding given")
+    x = design_matrix(X)[0]
+    targets, (m, n) = real_targets(y, x), x.shape
+
+    def draw(value: Any, encoding: str, seed: int) -> Design:
+        count = value if over == "rows" else m
+        if count not in range(1, m + 1):
+            raise ValueError(f"cannot draw {count} rows from the {m} of X")
+        rows = np.random.default_rng(seed).permutation(m)[: int(count)]
+        return Design(x[rows], targets[rows], None, [f"x{j}" for j in range(n)])
+
+    counts = np.geomspace(min(2 * n, m), m, 4).round().astype(int).tolist()
+    return tuple(counts) if over == "rows" else AXES[over][0], draw
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,18 +121,24 @@ def sweep(
     over: str = "condition",
     values: Iterable[Any] | None = None,
     *,
+    X: MatrixLike | None = None,
+    y: MatrixLike | None = None,
     seeds: int | Iterable[int] = 5,
     encoding: str = "one_hot",
     methods: Iterable[str] | None = None,
     progress: bool | None = None,
 ) -> Sweep:
-    """Run `compare` on generated designs, for each value of one property and each seed.
+    """Run `compare` on generated designs or your own, for each value of one property and seed.
 
     Parameters
     ----------
-    over : {"condition", "rows", "levels", "ridge", "encoding", "design"}
+    over : {"condition", "rows", "levels", "ridge", "encoding", "design", "trap"}
     values : sequence, optional
-        Each axis has a default range. Those of "design" are the keys of ``designs.DESIGNS``.
+        Each axis has a default range. Those of "design" and "trap" are the keys of
+        ``designs.DESIGNS`` and ``designs.TRAPS``.
+    X, y : optional
+        Your own data, as `compare` takes them, for a sweep over rows or ridge. Each seed draws
+        that many rows at random, or, over the ridge, shuffles them all.
     seeds : int or sequence of int
         How many, or which.
     encoding : {"one_hot", "drop_first"}
@@ -135,7 +165,7 @@ def sweep(
         raise ValueError(f"cannot sweep over {over!r}; the valid ones are {', '.join(AXES)}")
     if encoding != "one_hot" and over not in ("rows", "levels", "ridge"):
         raise ValueError(f"encoding applies to sweeps over rows, levels and ridge, not {over}")
-    usual, make = AXES[over]
+    usual, make = AXES[over] if X is None and y is None else _own_axis(over, X, y, encoding)
     points = list(dict.fromkeys(usual if values is None else values))
     draws = list(seeds if isinstance(seeds, Iterable) else range(seeds))
     if not points or not draws:
@@ -145,11 +175,8 @@ def sweep(
     elif over == "ridge":
         methods = ["normal"]
 
-    runs = list(product(points, draws))
-    if progress or (progress is None and find_spec("tqdm")):
-        runs = extras.require("tqdm", "progress bars").tqdm(runs, desc=over, leave=False)
     trials: dict[Row, dict[Any, list[Trial]]] = {}
-    for value, seed in runs:
+    for value, seed in extras.with_progress(list(product(points, draws)), over, progress):
         design = make(value, encoding, seed)
         ridge = value if over == "ridge" else 1e-8
         for trial in compare(design.X, design.y, ridge=ridge, methods=methods):

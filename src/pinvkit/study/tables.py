@@ -3,6 +3,14 @@
 from html import escape
 
 Rows = list[list[str]]
+WIDTH = 100  # of the text around a table
+
+
+def duration(seconds: float) -> str:
+    for unit, size in [("us", 1e-6), ("ms", 1e-3)]:
+        if seconds < 999.5 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:.3g} s"
 
 
 def as_text(rows: Rows, left: int) -> str:

@@ -12,8 +12,9 @@ from pinvkit._core.base.errors import NonFiniteError
 from pinvkit._core.entry import factorisations as kernels
 from pinvkit._core.entry import textbook as plain
 from pinvkit._factorisations import QRResult, SVDResult, svd
-from pinvkit._inputs import Array, MatrixLike, ShapeError, as_dense, as_matrix, require_finite
+from pinvkit._inputs import Array, MatrixLike, ShapeError
 from pinvkit._operands import require_memory
+from pinvkit.study.matrices import real_matrix, real_targets
 
 QR_METHODS = ("cgs", "mgs", "householder", "givens")
 SVD_METHODS = ("jacobi", "golub_reinsch", "qr_svd")
@@ -26,28 +27,6 @@ class BreakdownError(np.linalg.LinAlgError):
     def __init__(self, message: str, column: int | None = None) -> None:
         super().__init__(message)
         self.column = column
-
-
-def real_matrix(a: MatrixLike, name: str, copies: float = 4) -> Array:
-    """One dense, finite float64 matrix, with room for so many copies of it."""
-    x = as_matrix(a, name)
-    if x.ndim != 2 or 0 in x.shape:
-        raise ShapeError(f"{name} must be one matrix with rows and columns, not of shape {x.shape}")
-    if x.dtype.kind == "c":
-        raise TypeError(f"{name} is complex; the study takes real input, though pinv takes both")
-    require_memory(x, copies)
-    x = np.ascontiguousarray(x if isinstance(x, np.ndarray) else x.toarray(), float)
-    require_finite(**{name: x})
-    return x
-
-
-def real_targets(y: MatrixLike, x: Array) -> Array:
-    """The targets as columns."""
-    y = as_dense(y, "y")
-    shape = y.shape
-    if len(shape) not in (1, 2) or shape[0] != len(x):
-        raise ShapeError(f"X has shape {x.shape} but y has shape {shape}; they need the same rows")
-    return real_matrix(y[:, None] if len(shape) == 1 else y, "y")
 
 
 def _require_method(method: str, valid: tuple[str, ...]) -> None:

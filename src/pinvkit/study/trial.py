@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from math import log10
 
+from pinvkit.study.measures import EPSILON
 from pinvkit.study.textbook import SVD_METHODS
-from pinvkit.study.truth import EPSILON, Truth
+from pinvkit.study.truth import Truth
 
 RIGHT = 1e-8  # half the digits of float64
 BLOWN_UP = 10  # times the size of the true weights
@@ -27,7 +28,8 @@ class Trial:
     rank : int
         As the method decides it.
     error, digits : float
-        ``|w - truth| / |truth|``, and minus its logarithm, between 0 and 16.
+        ``|w - truth| / |truth|``, and minus its logarithm, between 0 and 16. Where the true
+        weights are one choice among several, `fit_error` stands in, unless they have blown up.
     orthogonality : float
         ``|Q'Q - I|`` for the method's Q or U. In a guarded row, from `pinvkit.qr` or `svd`.
     penrose : tuple of four floats
@@ -58,6 +60,11 @@ class Trial:
     def digits(self) -> float | None:
         return None if self.error is None else max(0.0, -log10(max(self.error, 1e-16)))
 
+    @property
+    def verdict(self) -> str:
+        """The outcome, with the column if it broke down at one."""
+        return self.outcome + ("" if self.column is None else f" at column {self.column}")
+
     def record(self) -> dict[str, object]:
         """The fields as one flat dict."""
         fields = {name: value for name, value in vars(self).items() if name != "penrose"}
@@ -83,6 +90,24 @@ def cause_of(trial: Trial, truth: Truth, shape: tuple[int, int]) -> str:
             "Rounding in X'X and X'y is divided by the ridge in the directions that X barely "
             "sees, so a smaller ridge or more rows leave fewer digits."
         )
+    ruling = truth.ruling
+    if method == "scaled.svd" and (trial.rank or 0) > truth.rank:
+        return "Scaling to unit length lifts rounding noise above the cut, and it is inverted."
+    if truth.weights_cancel and has_cut and trial.rank == truth.rank:
+        return "The least-norm weights cancel, so that rounding them spoils the fit."
+    if ruling.by_target and trial.form == "guarded" and (trial.rank or truth.rank) < truth.rank:
+        return (
+            "A pseudo-inverse never sees the target, so it takes a tiny column for rounding noise. "
+            "Use lstsq, or change that column's unit."
+        )
+    if truth.is_a_choice and not ruling.has_gap:
+        if not has_cut:
+            return "The singular values fall to rounding level, and with no cut all are inverted."
+        if trial.penrose is not None and trial.outcome == "inaccurate":
+            return (
+                "With no gap, a pseudo-inverse has huge entries, and their rounding spoils the "
+                "product with y. A solver does not form them."
+            )
     if trial.rank is not None and trial.rank > truth.rank:
         return "Its cut is too low: it keeps rounding noise as a singular value, and inverts it."
     if trial.rank is not None and trial.rank < truth.rank:

@@ -1,7 +1,8 @@
 """The answers that the methods are held against, found by none of them.
 
-X'X and X'y are summed in integers, and solved by pivoted Cholesky in decimal arithmetic. Past a
-size limit, LAPACK's pivoted QR in float64 stands in; no method in the comparison is that one.
+The rank is that of rank_rule.py. X'X and X'y are summed in integers, and solved by pivoted
+Cholesky in decimal arithmetic. Past a size limit, LAPACK's pivoted QR in float64 stands in; no
+method in the comparison is that one.
 """
 
 from dataclasses import dataclass
@@ -11,15 +12,15 @@ from math import ceil, log10, nan
 import numpy as np
 import scipy.linalg
 
-from pinvkit._core.entry.solvers import default_cut
 from pinvkit._inputs import Array
+from pinvkit.study.measures import EPSILON, column_lengths, size
+from pinvkit.study.rank_rule import Ruling, apply_rule
 
-EPSILON = 2.0**-52
 MOST_COLUMNS = 400  # the decimal Cholesky takes n^3 / 6 steps of Python arithmetic
 DIGITS = 57  # a squared condition of 1e32 leaves more than float64 holds
 PLANE_BITS, BLOCK_ROWS = 20, 2**13  # 2 * 20 + 13 bits: a block's products sum exactly in float64
 MOST_PLANES = 8  # an entry is read down to 2^-160 of the largest in its column
-GAP = 30  # a rank is clear if what is kept lies this far above the cut
+SPOILT = 1e-4  # the least norm is given up if rounding its weights moves the fit by this share
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,23 @@ class Truth:
 
     weights: Array
     ridge_weights: Array | None
-    rank: int
-    scaled_condition: float
-    is_clear: bool  # whether the singular values have a gap at the cut
+    ruling: Ruling
+    weights_cancel: bool  # so that `weights` is the least norm for the scaled columns instead
     source: str
+
+    @property
+    def rank(self) -> int:
+        return self.ruling.rank
+
+    @property
+    def scaled_condition(self) -> float:
+        return float(1 / self.ruling.spectrum[self.rank - 1]) if self.rank else nan
+
+    @property
+    def is_a_choice(self) -> bool:
+        """Whether other weights are as right as these, so that only the fit can be judged."""
+        is_cut = self.rank < len(self.ruling.spectrum)
+        return self.weights_cancel or (is_cut and not self.ruling.has_gap)
 
 
 def integer_gram(a: Array) -> Array:
@@ -57,15 +71,15 @@ def integer_gram(a: Array) -> Array:
     return gram * units * units[:, None]
 
 
-def _pivoted_cholesky(gram: Array, cut: float) -> tuple[Array, Array]:
-    """R and an order with gram[order][:, order] = R'R, less columns within `cut` of R's span."""
+def _pivoted_cholesky(gram: Array, scale: Array, rank: int) -> tuple[Array, Array]:
+    """R, of so many rows, and an order with gram[order][:, order] = R'R but for what is cut."""
     n = len(gram)
-    order, r = np.arange(n), np.zeros((n, n), object)
-    squares = np.array([square or Decimal(1) for square in gram.diagonal()])
+    order, r = np.arange(n), np.zeros((rank, n), object)
+    squares = np.array([Decimal(factor) ** 2 for factor in scale.tolist()])
     left = gram.diagonal().copy()
-    for k in range(n):
-        best = k + int(np.argmax(left[k:] / squares[order[k:]]))
-        if left[best] <= Decimal(cut) ** 2 * squares[order[best]]:
+    for k in range(rank):
+        best = k + int(np.argmax(left[k:] * squares[order[k:]]))
+        if left[best] <= 0:
             return r[:k], order
         for array in (order, left, r.T):
             array[[k, best]] = array[[best, k]]
@@ -82,78 +96,76 @@ def _back_substitute(r: Array, b: Array) -> Array:
     return x
 
 
-def _solve(gram: Array, moments: Array, cut: float) -> tuple[Array, Array, Array]:
+def _solve_definite(gram: Array, shift: float, moments: Array) -> Array:
+    n = len(gram)
+    return _solve(gram + Decimal(shift) * np.eye(n, dtype=object), moments, np.ones(n), n)[0]
+
+
+def _solve(gram: Array, moments: Array, scale: Array, rank: int) -> tuple[Array, Array, Array]:
     """The shortest w with gram @ w = moments, R with its columns back in place, and those cut."""
-    r, order = _pivoted_cholesky(gram, cut)
+    r, order = _pivoted_cholesky(gram, scale, rank)
     rank = len(r)
     r11 = r[:, :rank]
     z = _back_substitute(r11.T[::-1, ::-1], moments[order[:rank]][::-1])[::-1]  # R11' z = X_B' y
     w = _back_substitute(r11, z)
     if rank < len(gram):  # with X_F = X_B K: w_F = inv(I + K'K) K' u, and w_B = u - K w_F
         k = _back_substitute(r11, r[:, rank:])
-        free = _solve(k.T @ k + Decimal(1) * np.eye(k.shape[1], dtype=object), k.T @ w, 0)[0]
+        free = _solve_definite(k.T @ k, 1, k.T @ w)
         w = np.vstack([w - k @ free, free])
     return w[np.argsort(order)], r[:, np.argsort(order)], order[rank:]
 
 
 def _by_decimals(
-    x: Array, y: Array, ridge: float | None, cut: float
-) -> tuple[Array, Array | None, Array, str]:
+    x: Array, y: Array, ridge: float | None, scale: Array, rank: int
+) -> tuple[Array, Array | None, str]:
     n, sizes = x.shape[1], np.abs(x).max(0)
     logs = [log10(size) for size in sizes if size] + ([log10(ridge) / 2] if ridge else [])
     digits = DIGITS + 2 * ceil(max(logs, default=0) - min(logs, default=0))
     with localcontext(Context(prec=digits)):
         both = integer_gram(np.hstack([x, y]))
         gram, moments = both[:n, :n], both[:n, n:]
-        w, r, free = _solve(gram, moments, cut)
+        w, r, free = _solve(gram, moments, scale, rank)
         damped = None
         if ridge:  # on the matrix in which dependencies that hold up to rounding are exact
             gram[np.ix_(free, free)] = Decimal(0) + r[:, free].T @ r[:, free]
             moments[free] = r[:, free].T @ (r @ w)
-            damped = _solve(gram + Decimal(ridge) * np.eye(n, dtype=object), moments, 0)[0]
-            damped = damped.astype(float)
-        scaled = r / np.array([square.sqrt() or Decimal(1) for square in gram.diagonal()])
+            damped = _solve_definite(gram, ridge, moments).astype(float)
     source = f"X'X summed in integers and solved in {digits}-digit decimal arithmetic"
-    return w.astype(float), damped, scaled.astype(float), source
+    return w.astype(float), damped, source
 
 
 def _by_lapack(
-    x: Array, y: Array, ridge: float | None, cut: float
-) -> tuple[Array, Array | None, Array, str]:
+    x: Array, y: Array, ridge: float | None, scale: Array, rank: int
+) -> tuple[Array, Array | None, str]:
     """A complete orthogonal decomposition, X = Q T' Z', so that w = Z v with v free."""
     source = (
         f"LAPACK's pivoted QR of the scaled columns in float64, as there are over {MOST_COLUMNS} "
         "columns; it has errors of its own, of the scaled condition number times 1e-16 or more"
     )
-    lengths = np.array([scipy.linalg.norm(column) or 1.0 for column in x.T])
-    q, r, order = scipy.linalg.qr(x / lengths, mode="economic", pivoting=True)
-    rank = int((np.abs(r.diagonal()) > cut).sum())
-    scaled = r[:rank, np.argsort(order)]
     if rank == 0:
-        return np.zeros((x.shape[1], y.shape[1])), None, scaled, source
-    longest_first = np.argsort(-lengths)  # keeps the second QR accurate among unlike units
-    graded = (scaled * lengths).T[longest_first]
+        return np.zeros((x.shape[1], y.shape[1])), None, source
+    q, r, order = scipy.linalg.qr(x * scale, mode="economic", pivoting=True)
+    longest_first = np.argsort(-column_lengths(x))  # keeps the second QR accurate in unlike units
+    graded = (r[:rank, np.argsort(order)] / np.where(scale, scale, 1)).T[longest_first]
     z, t, rows = scipy.linalg.qr(graded, mode="economic", pivoting=True)
     z, c = z[np.argsort(longest_first)], (q[:, :rank].T @ y)[rows]
     damped = None
     if ridge:
         q, r = scipy.linalg.qr(np.vstack([t.T, ridge**0.5 * np.eye(rank)]), mode="economic")
         damped = z @ scipy.linalg.solve_triangular(r, q[:rank].T @ c)
-    return z @ scipy.linalg.solve_triangular(t, c, trans="T"), damped, scaled, source
+    return z @ scipy.linalg.solve_triangular(t, c, trans="T"), damped, source
 
 
 def find_truth(x: Array, y: Array, ridge: float | None = None) -> Truth:
-    """Solve for each column of y, by pinvkit's definition of rank but none of its kernels."""
-    cut, sizes = default_cut(x.shape, EPSILON), np.abs(x).max(0)
-    if sizes.any():  # columns that are themselves rounding noise count as zero
-        x = x * (
-            sizes >= min(cut * np.sort(sizes[sizes > 0])[(sizes > 0).sum() // 2], EPSILON**0.5)
-        )
+    """Solve for each column of y. A single one is a real target, and has its say on the rank."""
+    ruling = apply_rule(x, y if y.shape[1] == 1 else None)
+    x = x * (ruling.scale > 0)
     solver = _by_decimals if x.shape[1] <= MOST_COLUMNS else _by_lapack
-    w, damped, scaled, source = solver(x, y, ridge, cut)
-    condition = nan
-    if len(scaled):
-        s = scipy.linalg.svdvals(scaled)
-        condition = float(s[0] / max(s[-1], 1e-300))
-    is_clear = not GAP * cut * condition > 1
-    return Truth(w, w if ridge == 0 else damped, len(scaled), condition, is_clear, source)
+    w, damped, source = solver(x, y, ridge, ruling.scale, ruling.rank)
+    rounding, cancels = EPSILON * size(np.abs(x) @ np.abs(w)), False
+    if ruling.rank < x.shape[1] and rounding > SPOILT * size(y):
+        units = np.ldexp(1.0, np.frexp(ruling.scale)[1] - 1)  # powers of two, which round nothing
+        scaled = units[:, None] * solver(x * units, y, None, ruling.scale / units, ruling.rank)[0]
+        cancels = rounding > 10 * EPSILON * size(np.abs(x) @ np.abs(scaled))
+        w = scaled if cancels else w
+    return Truth(w, w if ridge == 0 else damped, ruling, cancels, source)
