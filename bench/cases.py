@@ -1,4 +1,4 @@
-"""What is timed: for each case an input, our call, the peers' calls and a measure of error."""
+"""What the report times: for each case an input, and the job that is run on it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,27 +6,28 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-import scipy.linalg as sl
 import scipy.sparse
-from numpy.linalg import norm
-from scipy.linalg import lapack
+from more_jobs import (
+    DIAGNOSE,
+    FIT,
+    INVERSE,
+    LSTSQ,
+    NORMAL,
+    NULL_SPACE,
+    R_ONLY,
+    SOLVE_AGAIN,
+    THEN_PRODUCT,
+    VALUES,
+    rank,
+    symmetric_pinv,
+)
 
 import pinvkit
 from pinvkit.study import designs
+from pinvkit.study.jobs import CHOLESKY, Job, lstsq, pinv, qr, svd
 
 OURS = "pinvkit"
 Call = Callable[..., Any]
-
-
-@dataclass(frozen=True)
-class Job:
-    """Every call takes (a, y). `flops` is the least that a usual algorithm needs, from (m, n)."""
-
-    ours: Call
-    peers: dict[str, Call]
-    error: Callable[[Any, Any, Any], float]
-    flops: Callable[[int, int], float]
-    writes: bool = False  # a result as large as the input
 
 
 @dataclass(frozen=True)
@@ -35,196 +36,25 @@ class Case:
     make: Callable[[np.random.Generator], Any]
     job: Job
     packed: bool = False  # so few flops that memory is the limit
+    targets: int = 1
+    truncated: bool = False  # by a cut with no gap, so the target is put in the range
+
+    @property
+    def tolerance(self) -> float:
+        """On our error. What is kept just above a cut magnifies the rounding of the check."""
+        return 0.1 if self.truncated else 1e-4
 
     @lru_cache(maxsize=1)  # noqa: B019
     def problem(self) -> tuple[Any, Any]:
         rng = np.random.default_rng(0)
         a = self.make(rng)
-        return a, rng.standard_normal(a.shape[-2] if a.ndim > 2 else a.shape[0])
+        if self.truncated:
+            return a, a @ rng.standard_normal(a.shape[1])
+        rows = a.shape[-2]
+        return a, rng.standard_normal(rows if self.targets == 1 else (rows, self.targets))
 
     def __hash__(self) -> int:
         return hash(self.name)
-
-
-def relative(difference: Any, reference: Any) -> float:
-    return float(norm(difference) / norm(reference))
-
-
-def penrose_error(a: Any, y: Any, p: Any) -> float:
-    """The larger of |A P A - A| / |A| and the asymmetry of the small projector."""
-    a, p = a.astype(np.result_type(a, float)), p.astype(np.result_type(p, float))
-    if a.shape[-2] < a.shape[-1]:
-        a, p = a.swapaxes(-1, -2), p.swapaxes(-1, -2)
-    projector = p @ a
-    asymmetry = relative(projector - projector.conj().swapaxes(-1, -2), projector)
-    return max(relative(a @ projector - a, a), asymmetry)
-
-
-def weights_error(ridge: float) -> Callable[[Any, Any, Any], float]:
-    """The distance from the SVD's least-norm or ridge weights, with the noise cut at 1e-12."""
-
-    def error(a: Any, y: Any, w: Any) -> float:
-        if scipy.sparse.issparse(a):
-            values, v = np.linalg.eigh((a.T @ a).toarray())
-            keep = values > 1e-12 * values[-1]
-            truth = v[:, keep] @ (v[:, keep].T @ (a.T @ y) / (values[keep] + ridge))
-        else:
-            u, s, vh = np.linalg.svd(a, full_matrices=False)
-            keep = s > 1e-12 * s[0]
-            truth = vh[keep].T @ ((y @ u)[keep] * s[keep] / (s[keep] ** 2 + ridge))
-        return relative(w - truth, truth)
-
-    return error
-
-
-def pinv(method: str = "auto") -> Job:
-    peers = {"numpy.pinv": lambda a, y: np.linalg.pinv(a), "scipy.pinv": lambda a, y: sl.pinv(a)}
-    return Job(
-        lambda a, y: pinvkit.pinv(a, method=method),
-        peers,
-        penrose_error,
-        lambda m, n: 3 * m * n * n - (m < 1.5 * n) * n**3,
-        writes=True,
-    )
-
-
-def by_formula(a: Any, y: Any) -> Any:
-    gram = (a.T @ a).toarray() if scipy.sparse.issparse(a) else a.T @ a
-    return np.linalg.solve(gram + 1e-8 * np.eye(len(gram)), a.T @ y)
-
-
-def by_gelsy(a: Any, y: Any) -> Any:
-    return sl.lstsq(a, y, max(a.shape) * np.finfo(float).eps, lapack_driver="gelsy")[0]
-
-
-def gram_flops(m: int, n: int) -> float:
-    return m * n * n + n**3 / 3
-
-
-def qr_flops(m: int, n: int) -> float:
-    return 2 * m * n * n - 2 * n**3 / 3
-
-
-def qr(method: str) -> Job:
-    peers = {
-        "numpy.qr": lambda a, y: np.linalg.qr(a),
-        "scipy.qr": lambda a, y: sl.qr(a, mode="economic"),
-    }
-    return Job(
-        lambda a, y: pinvkit.qr(a, method=method),
-        peers,
-        lambda a, y, f: relative(f[0] @ f[1] - a, a),
-        lambda m, n: 2 * qr_flops(m, n),
-        writes=True,
-    )
-
-
-def by_gejsv(a: Any, y: Any) -> Any:
-    s, u, v, work, *_ = lapack.dgejsv(a)
-    return u, s * work[0] / work[1], v.T
-
-
-SVD_PEERS = {
-    "gejsv": by_gejsv,
-    "gesvd": lambda a, y: sl.svd(a, False, lapack_driver="gesvd"),
-    "gesdd": lambda a, y: np.linalg.svd(a, False),
-}
-
-
-def svd(method: str, peer: str) -> Job:
-    return Job(
-        lambda a, y: pinvkit.svd(a, method=method),
-        {peer: SVD_PEERS[peer]},
-        lambda a, y, f: relative((f[0] * f[1]) @ f[2] - a, a),
-        lambda m, n: 4 * m * n * n + 4 * n**3,
-        writes=True,
-    )
-
-
-def fit_by_pinvkit(table: Any, y: Any) -> Any:
-    from pinvkit.regression import LinearRegression
-
-    return LinearRegression().fit(table, y)
-
-
-def fit_by_scikit_learn(table: Any, y: Any) -> Any:
-    from sklearn import compose, linear_model, pipeline, preprocessing
-
-    factors = preprocessing.OneHotEncoder(), list(table.select_dtypes("category"))
-    encoder = compose.make_column_transformer(factors, remainder="passthrough")
-    return pipeline.make_pipeline(encoder, linear_model.LinearRegression()).fit(table, y)
-
-
-LSTSQ = Job(
-    lambda a, y: pinvkit.lstsq(a, y).x,
-    {"gelsd": lambda a, y: np.linalg.lstsq(a, y)[0], "gelsy": by_gelsy},
-    weights_error(0),
-    gram_flops,
-)
-NORMAL = Job(pinvkit.solve_normal, {"X.T @ X": by_formula}, weights_error(1e-8), gram_flops)
-# NumPy's BLAS threads are still spinning after the product when the next call starts.
-THEN_PRODUCT = Job(
-    lambda a, y: pinvkit.pinv(a) @ y,
-    {
-        "numpy.pinv": lambda a, y: np.linalg.pinv(a) @ y,
-        "scipy.pinv": lambda a, y: sl.pinv(a) @ y,
-    },
-    weights_error(0),
-    pinv().flops,
-    writes=True,
-)
-R_ONLY = Job(
-    lambda a, y: pinvkit.qr(a, mode="r"),
-    {
-        "numpy.qr": lambda a, y: np.linalg.qr(a, "r"),
-        "geqrt": lambda a, y: np.triu(lapack.dgeqrt(min(32, *a.shape), a)[0][: a.shape[1]]),
-    },
-    lambda a, y, r: relative(r.T @ r - a.T @ a, a.T @ a),
-    qr_flops,
-)
-CHOLESKY = Job(
-    lambda a, y: pinvkit.cholesky(a),
-    {
-        "numpy.cholesky": lambda a, y: np.linalg.cholesky(a),
-        "scipy.cholesky": lambda a, y: sl.cholesky(a, lower=True),
-    },
-    lambda a, y, factor: relative(factor @ factor.T - a, a),
-    lambda m, n: n**3 / 3,
-)
-INVERSE = Job(
-    lambda a, y: pinvkit.cholesky_inverse(a),
-    {
-        "numpy.inv": lambda a, y: np.linalg.inv(a),
-        "scipy.inv": lambda a, y: sl.inv(a, assume_a="pos"),
-    },
-    penrose_error,
-    lambda m, n: n**3,
-)
-RANK = Job(
-    lambda a, y: pinvkit.matrix_rank(a),
-    {"numpy.matrix_rank": lambda a, y: np.linalg.matrix_rank(a)},
-    lambda a, y, rank: abs(rank - np.linalg.matrix_rank(a, rtol=1e-12)),
-    gram_flops,
-)
-# SciPy's null_space of the matrix itself forms an m x m factor, so it gets R.
-NULL_SPACE = Job(
-    lambda a, y: pinvkit.null_space(a),
-    {"qr, null_space": lambda a, y: sl.null_space(np.linalg.qr(a, "r"), 1e-12)},
-    lambda a, y, z: relative(a @ z, a),
-    gram_flops,
-)
-DIAGNOSE = Job(
-    lambda a, y: pinvkit.diagnose(a).rank,
-    {"numpy.matrix_rank": RANK.peers["numpy.matrix_rank"]},
-    RANK.error,
-    gram_flops,
-)
-FIT = Job(
-    fit_by_pinvkit,
-    {"scikit-learn": fit_by_scikit_learn},
-    lambda table, y, model: abs((model.predict(table) - y) @ table["u"]) / norm(y) ** 2,
-    gram_flops,
-)
 
 
 def one_hot(rows: int, *levels: int, order: str = "C") -> Call:
@@ -241,15 +71,34 @@ def graded(rows: int, cols: int, condition: float, rank: int | None = None) -> C
     return lambda rng: designs.conditioned(rows, cols, condition, rank=rank).X
 
 
-def definite(rng: np.random.Generator, n: int) -> Any:
-    b = rng.standard_normal((3 * n, n))
+def definite(rng: np.random.Generator, n: int, rank: int | None = None) -> Any:
+    """A covariance, which is singular if it is given a rank."""
+    b = rng.standard_normal((rank or 3 * n, n))
     return b.T @ b
 
 
-def table(rng: np.random.Generator, rows: int = 1_000_000) -> Any:
+def blur(n: int, width: float) -> Call:
+    """A Gaussian kernel on [0, 1]: symmetric, with no gap in its spectrum."""
+    return lambda rng: np.exp(-np.square(np.subtract.outer(*[np.arange(n) / (n * width)] * 2)))
+
+
+def singular_stack(rng: np.random.Generator) -> Any:
+    free = rng.standard_normal((5000, 8, 3))
+    return np.concatenate([free, free[..., :2].sum(-1, keepdims=True)], axis=-1)
+
+
+def stamped(rng: np.random.Generator, rows: int = 300) -> Any:
+    """Far more features than rows, and seconds since 1970 among them."""
+    x = designs.one_hot(rows, (rows // 2, rows - 10), numeric=4000).X
+    return np.column_stack([x, rng.integers(1_700_000_000, 1_730_000_000, rows)])
+
+
+def table(
+    rng: np.random.Generator, rows: int = 1_000_000, levels: tuple[int, ...] = (15, 80, 400)
+) -> Any:
     import pandas as pd
 
-    factors = {f"f{k}": pd.Categorical(rng.integers(k, size=rows)) for k in (15, 80, 400)}
+    factors = {f"f{k}": pd.Categorical(rng.integers(k, size=rows)) for k in levels}
     return pd.DataFrame({"u": rng.random(rows), "v": rng.random(rows), **factors})
 
 
@@ -266,6 +115,7 @@ def people(rng: np.random.Generator) -> Any:
 LARGE, LEVELS = one_hot(100_000, 5, 10, 30, 50), one_hot(20_000, 15, 80, 400)
 TALL, ILL = normal(100_000, 100), graded(100_000, 100, 1e10)
 SMALL, SQUARE = normal(200, 13), normal(1000, 1000)
+GAPLESS = graded(1000, 1000, 1e18)
 NAMED = [method for method in pinvkit.METHODS if method != "auto"]
 
 CASES = [
@@ -277,8 +127,9 @@ CASES = [
         "pinv one-hot 100000x100 F", one_hot(100_000, 5, 10, 30, 50, order="F"), pinv(), packed=True
     ),
     *[Case(f"pinv {name} one-hot 200x13", people, pinv(name)) for name in NAMED],
+    # The Gram matrix and the tall QRs skip the zeros. Only bidiagonalisation does dense arithmetic.
     *[
-        Case(f"pinv {name} one-hot 100000x100", LARGE, pinv(name), packed=name == "cholesky")
+        Case(f"pinv {name} one-hot 100000x100", LARGE, pinv(name), packed=name != "golub_reinsch")
         for name in NAMED
     ],
     Case("pinv 4x4", normal(4, 4), pinv()),
@@ -308,21 +159,45 @@ CASES = [
     *[Case(f"qr {name} 100000x100", TALL, qr(name)) for name in ("householder", "mgs", "givens")],
     Case("qr householder 1000x1000", SQUARE, qr("householder")),
     Case("qr R only 100000x100", TALL, R_ONLY),
-    Case("svd jacobi 200x13", SMALL, svd("jacobi", "gejsv")),
-    Case("svd jacobi 100000x100", TALL, svd("jacobi", "gejsv")),
-    Case("svd jacobi 500x500", normal(500, 500), svd("jacobi", "gejsv")),
-    Case("svd jacobi 500x500, gesdd", normal(500, 500), svd("jacobi", "gesdd")),
-    Case("svd golub_reinsch 200x13", SMALL, svd("golub_reinsch", "gesvd")),
-    Case("svd golub_reinsch 500x500", normal(500, 500), svd("golub_reinsch", "gesvd")),
-    Case("svd golub_reinsch 500x500, gesdd", normal(500, 500), svd("golub_reinsch", "gesdd")),
-    Case("svd qr_svd 200x13", SMALL, svd("qr_svd", "gesdd")),
-    Case("svd qr_svd 100000x100", TALL, svd("qr_svd", "gesdd")),
+    Case("svd jacobi 200x13", SMALL, svd("jacobi")),
+    Case("svd jacobi 100000x100", TALL, svd("jacobi")),
+    Case("svd jacobi 500x500", normal(500, 500), svd("jacobi")),
+    Case("svd jacobi 500x500, gesdd", normal(500, 500), svd("jacobi", "numpy.svd")),
+    Case("svd golub_reinsch 200x13", SMALL, svd("golub_reinsch")),
+    Case("svd golub_reinsch 500x500", normal(500, 500), svd("golub_reinsch")),
+    Case("svd golub_reinsch 500x500, gesdd", normal(500, 500), svd("golub_reinsch", "numpy.svd")),
+    Case("svd qr_svd 200x13", SMALL, svd("qr_svd")),
+    Case("svd qr_svd 100000x100", TALL, svd("qr_svd")),
     *[Case(f"cholesky {n}x{n}", partial(definite, n=n), CHOLESKY) for n in (16, 1000)],
     *[Case(f"cholesky_inverse {n}x{n}", partial(definite, n=n), INVERSE) for n in (16, 100, 1000)],
-    Case("matrix_rank one-hot 200x13", people, RANK),
-    Case("matrix_rank one-hot 100000x100", LARGE, RANK, packed=True),
+    Case("matrix_rank one-hot 200x13", people, rank()),
+    Case("matrix_rank one-hot 100000x100", LARGE, rank(), packed=True),
     Case("null_space one-hot 200x13", people, NULL_SPACE),
     Case("null_space one-hot 100000x100", LARGE, NULL_SPACE, packed=True),
     Case("diagnose one-hot 100000x100", LARGE, DIAGNOSE, packed=True),
     Case("fit table 1000000 rows, 495 levels", table, FIT, packed=True),
+    Case("pinv no gap 1000x1000", GAPLESS, pinv(), truncated=True),
+    Case("pinv no gap 60x40", graded(60, 40, 1e18), pinv(), truncated=True),
+    Case("pinv no gap 1000x1000 rcond 1e-6", GAPLESS, pinv(rcond=1e-6), truncated=True),
+    Case("pinv blur 800x800", blur(800, 0.03), symmetric_pinv(), truncated=True),
+    Case("pinv covariance 1000x1000", partial(definite, n=1000), symmetric_pinv()),
+    Case(
+        "pinv covariance 1000x1000 rank 600",
+        partial(definite, n=1000, rank=600),
+        symmetric_pinv(hermitian=True),
+    ),
+    Case("pinv singular stack 5000x8x4", singular_stack, pinv()),
+    Case("pinv 300x4442 with a timestamp", stamped, pinv()),
+    Case("lstsq no gap 1000x1000", GAPLESS, lstsq(), truncated=True),
+    Case("lstsq blur 800x800 rcond 1e-3", blur(800, 0.005), lstsq(1e-3), truncated=True),
+    Case("lstsq 2000x100 cond 1e8, 2000 targets", graded(2000, 100, 1e8), lstsq(), targets=2000),
+    Case("lstsq 20000x100, 500 targets", normal(20_000, 100), lstsq(), targets=500),
+    Case("lstsq complex 600x600", normal(600, 600, dtype=complex), lstsq()),
+    Case("matrix_rank no gap 1000x1000", GAPLESS, rank(), truncated=True),
+    *[Case(f"svd {n}x{n}", normal(n, n), svd()) for n in (1000, 2000)],
+    Case("svd values 1000x1000", SQUARE, VALUES),
+    Case("null_space 10x3000", normal(10, 3000), NULL_SPACE),
+    Case("diagnose 1000x500 cond 1e6", graded(1000, 500, 1e6), DIAGNOSE),
+    Case("solve again one-hot 100000x100", LARGE, SOLVE_AGAIN, packed=True),
+    Case("solve again 100000x100", TALL, SOLVE_AGAIN),
 ]

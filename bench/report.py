@@ -23,6 +23,7 @@ from cases import CASES, OURS, Case
 from sweep import seconds
 
 from pinvkit._core.base import blas_threads, cpu
+from pinvkit.study.tables import duration
 
 BENCH = Path(__file__).parent
 PAGE = BENCH.parent / "docs" / "performance.md"
@@ -70,7 +71,7 @@ def measure_limits() -> Limits:
 
 def least_seconds(case: Case, limits: Limits) -> float:
     """The time for the arithmetic at dgemm's rate, or for the memory traffic if that is longer."""
-    a, _ = case.problem()
+    a, y = case.problem()
     if scipy.sparse.issparse(a):
         return (a.data.nbytes + a.indices.nbytes) / limits.read
     size = a.nbytes if isinstance(a, np.ndarray) else a.memory_usage().sum()
@@ -79,11 +80,8 @@ def least_seconds(case: Case, limits: Limits) -> float:
         return traffic
     n, m = sorted(a.shape[-2:])
     count = a.size // (m * n) * (4 if a.dtype.kind == "c" else 1)
-    return max(traffic, count * case.job.flops(m, n) / limits.flops)
-
-
-def duration(t: float) -> str:
-    return f"{t * 1e6:.3g} us" if t < 1e-3 else f"{t * 1e3:.3g} ms" if t < 1 else f"{t:.3g} s"
+    flops = case.job.flops(m, n) + (2 * y.size * n if case.targets > 1 else 0)
+    return max(traffic, count * flops / limits.flops)
 
 
 def plot(ratios: dict[str, float]) -> None:
@@ -92,7 +90,7 @@ def plot(ratios: dict[str, float]) -> None:
     colours = np.where(values < 1, "tab:red", "tab:blue")
     axes.barh(list(ratios), values - 1, left=1, color=colours)
     axes.set_xscale("log")
-    ticks = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20]
+    ticks = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50]
     axes.set_xticks(ticks, [f"{tick}x" for tick in ticks])
     axes.set(xlabel="the fastest peer's time over pinvkit's", ylim=(len(ratios) - 0.4, -0.6))
     axes.tick_params(axis="y", labelsize=8)

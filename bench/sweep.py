@@ -1,110 +1,110 @@
-"""Look for slow corners: pinv and lstsq against NumPy over shapes, layouts, densities and targets.
+"""Look for slow corners: every public function against NumPy and SciPy, by kind of input.
 
-    python bench/sweep.py [--threads 1] [--methods] [--most-entries 2e7]
+    python bench/sweep.py [WORD ...] [--list] [--shapes] [--methods] [--threads 1]
 
-It prints NumPy's time over ours for each case, then the slowest cases and the growth with the rows.
+It prints the fastest peer's time over ours, the worst first. With words, it runs only the cases
+whose label has them all, as in `lstsq gapless large`. `--list` shows the labels.
 """
 
 import argparse
-import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import kinds
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import pinvkit
-
-ROWS = [2, 7, 30, 128, 1000, 4096, 30_000, 262_144, 10_000_000]
-COLUMNS = [1, 2, 3, 6, 16, 21, 64, 150, 512]
-SIDES = [5, 20, 48, 128, 300, 1024, 3000]
-ASPECTS = [0.2, 0.5, 0.9, 1, 1.4, 1.6, 2, 5]
-DENSITIES = [0.01, 0.05, 0.15, 0.24, 0.26, 0.5]
-Call = Callable[[], Any]
+from pinvkit.study import extras, measures, tables
+from pinvkit.study.jobs import IDLE_SECONDS, Call
 
 
-def seconds(call: Call, budget: float = 0.03) -> float:
-    times: list[float] = []
-    while sum(times) < budget or len(times) < 2 or (len(times) < 3 and sum(times) < 0.5):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+class Result(NamedTuple):
+    ratio: float  # 0 if our call raised
+    label: str
+    detail: str
 
 
-def matrices(rng: np.random.Generator, most: float) -> Iterator[tuple[str, Any]]:
-    shapes = {(m, n) for m in ROWS for n in COLUMNS}
-    shapes |= {(round(n * aspect), n) for n in SIDES for aspect in ASPECTS}
-    for m, n in sorted(shapes):
-        if m * n <= most and m * n * min(m, n) <= 1500 * most:
-            a = rng.standard_normal((m, n))
-            yield f"{m}x{n}", a
-            if min(m, n) > 1 and m * n <= most / 4:
-                yield f"{m}x{n} F", np.asfortranarray(a)
-    for (m, n), density in itertools.product([(2000, 40), (30_000, 200)], DENSITIES):
-        yield f"{m}x{n} {density:.0%}", rng.random((m, n)) * (rng.random((m, n)) < density)
-    for m, n in [(12, 12), (100, 100), (600, 600), (20_000, 60), (60, 20_000)]:
-        rank = min(m, n) // 2
-        yield (
-            f"{m}x{n} rank {rank}",
-            rng.standard_normal((m, rank)) @ rng.standard_normal((rank, n)),
-        )
+def seconds(call: Callable[[], Any], budget: float = 0.02) -> float:
+    return measures.timed(call, budget, least=2)[0]
 
 
-def weighted_by_numpy(a: Any, y: Any, weights: Any) -> Any:
-    root = np.sqrt(weights)
-    return np.linalg.lstsq(a * root[:, None], y * root)
+def attempt(call: Call, a: Any, y: Any) -> float | Exception:
+    try:
+        return seconds(partial(call, a, y))
+    except Exception as error:  # reported as the worst of the results
+        return error
 
 
-def pairs(rng: np.random.Generator, a: Any, methods: bool) -> Iterator[tuple[str, Call, Call]]:
-    """Our call and NumPy's, by name."""
-    y, several, weights = (rng.random((len(a), *k)) for k in [(), (8,), ()])
-    if methods:
-        for name in pinvkit.METHODS[1:]:
-            yield name, partial(pinvkit.pinv, a, method=name), partial(np.linalg.pinv, a)
-        for name in ["qr", "matrix_rank"]:
-            yield name, partial(getattr(pinvkit, name), a), partial(getattr(np.linalg, name), a)
-        yield "svd", partial(pinvkit.svd, a), partial(np.linalg.svd, a, False)
-        return
-    yield "pinv", partial(pinvkit.pinv, a), partial(np.linalg.pinv, a)
-    yield "lstsq", partial(pinvkit.lstsq, a, y), partial(np.linalg.lstsq, a, y)
-    yield "8 targets", partial(pinvkit.lstsq, a, several), partial(np.linalg.lstsq, a, several)
-    ours = partial(pinvkit.lstsq, a, y, weights=weights)
-    yield "weights", ours, partial(weighted_by_numpy, a, y, weights)
+def race(label: str, make: Callable[..., Any], calls: kinds.Calls) -> Iterator[Result]:
+    """All of ours first, and then the peers, whose threads go on spinning after a call."""
+    rng = np.random.default_rng(0)
+    a = make(rng)
+    rows = a.shape[-2]
+    targets = {k: rng.standard_normal((rows, k) if k > 1 else rows) for _, k in calls.values()}
+    time.sleep(IDLE_SECONDS)
+    times = {name: attempt(job.ours, a, targets[k]) for name, (job, k) in calls.items()}
+    for name, (job, k) in calls.items():
+        tried = {peer: attempt(call, a, targets[k]) for peer, call in job.peers.items()}
+        finished = [(t, peer) for peer, t in tried.items() if not isinstance(t, Exception)]
+        if isinstance(ours := times[name], Exception):
+            yield Result(0, f"{name}: {label}", f"{type(ours).__name__}: {ours}"[:80])
+        elif finished:
+            best, peer = min(finished)
+            detail = f"{tables.duration(ours)}; {peer} {tables.duration(best)}"
+            yield Result(best / ours, f"{name}: {label}", detail)
 
 
-def growth(rng: np.random.Generator) -> None:
+def chosen(everything: Iterable[kinds.Kind], words: list[str], methods: bool) -> list[kinds.Kind]:
+    picked = []
+    for label, make, calls in everything:
+        calls = kinds.named_methods(calls) if methods else calls
+        calls = {k: call for k, call in calls.items() if {*words} <= {*f"{k} {label}".split()}}
+        picked += [(label, make, calls)] * bool(calls)
+    return picked
+
+
+def growth() -> None:
     print("\nTime at ten times the rows:")
-    for cols, function in itertools.product([12, 50], ["pinv", "lstsq"]):
+    rng = np.random.default_rng(0)
+    for cols in (12, 50):
         times = []
-        for rows in [12_000_000 // cols, 120_000_000 // cols]:
-            arguments = [rng.random((rows, cols)), rng.random(rows)][: 1 + (function == "lstsq")]
-            times.append(seconds(partial(getattr(pinvkit, function), *arguments)))
-        print(f"  {function} with {cols} columns, to {rows:,} rows: {times[1] / times[0]:.1f}x")
+        for rows in (12_000_000 // cols, 120_000_000 // cols):
+            a, y = rng.random((rows, cols)), rng.random(rows)
+            times.append([seconds(partial(pinvkit.pinv, a)), seconds(partial(pinvkit.lstsq, a, y))])
+        inverse, solver = np.divide(times[1], times[0])
+        print(f"  {cols} columns, to {rows:,} rows: pinv {inverse:.1f}x, lstsq {solver:.1f}x")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("words", nargs="*", metavar="WORD")
+    parser.add_argument("--list", action="store_true", help="print the labels, and time nothing")
+    parser.add_argument("--shapes", action="store_true", help="a fine grid of shapes, not kinds")
+    parser.add_argument("--most-entries", type=float, default=2e7, help="with --shapes")
+    parser.add_argument("--methods", action="store_true", help="pinv by each named method")
     parser.add_argument("--threads", type=int)
-    parser.add_argument("--methods", action="store_true", help="named methods, qr, svd and rank")
-    parser.add_argument("--most-entries", type=float, default=2e7)
     options = parser.parse_args()
-    rng, ratios = np.random.default_rng(0), {}
+    everything = kinds.by_shape(options.most_entries) if options.shapes else kinds.by_kind()
+    picked = chosen(everything, options.words, options.methods)
+    if not picked:
+        parser.error("no label has all those words; see --list")
+    if options.list:
+        print(*(f"{name}: {label}" for label, _, calls in picked for name in calls), sep="\n")
+        return
     with threadpool_limits(options.threads):
-        for label, a in matrices(rng, options.most_entries):
-            calls = list(pairs(rng, a, options.methods))
-            time.sleep(0.12)  # for NumPy's BLAS threads to stop spinning
-            ours = [seconds(call) for _, call, _ in calls]
-            row = {name: seconds(peer) / t for (name, _, peer), t in zip(calls, ours, strict=True)}
-            ratios |= {f"{name} {label}": ratio for name, ratio in row.items()}
-            print(f"{label:20}", *(f"{name} {ratio:5.1f} " for name, ratio in row.items()))
-        slower = sum(ratio < 1 for ratio in ratios.values())
-        print(f"\n{slower} of {len(ratios)} cases are slower than NumPy. The slowest:")
-        for label in sorted(ratios, key=ratios.__getitem__)[:15]:
-            print(f"  {ratios[label]:5.2f}x {label}")
-        growth(rng)
+        steps = extras.with_progress(picked, "sweep", None)
+        results = sorted(result for kind in steps for result in race(*kind))
+        slower = sum(result.ratio < 1 for result in results)
+        print(f"{slower} of {len(results)} cases are slower than their fastest peer, or raised.\n")
+        for ratio, label, detail in results:
+            print(f"{ratio:6.2f}x  {label:66} {detail}")
+        if options.shapes and not options.words:
+            growth()
 
 
 if __name__ == "__main__":

@@ -22,4 +22,4 @@ def test_speed(benchmark, case, name, call):
     benchmark.group, benchmark.extra_info = case.name, {"contender": name, "error": float(error)}
     benchmark.stats.group, benchmark.stats.extra_info = benchmark.group, benchmark.extra_info
     benchmark.stats.name = f"{name} (error {error:.0e})"
-    assert name != OURS or error < 1e-4
+    assert name != OURS or error < case.tolerance
