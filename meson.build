@@ -56,7 +56,10 @@ modules = {
     'solve', 'tiny', 'wide', 'wide_solve',
   ],
   'use': ['refine'],
-  'entry': ['arrays', 'chunks', 'descent', 'factorisations', 'solvers', 'tables', 'textbook'],
+  'entry': [
+    'arrays', 'chunks', 'descent', 'factorisations', 'scans', 'scores', 'solvers', 'tables',
+    'textbook',
+  ],
 }
 foreach folder, names : modules
   foreach name : names

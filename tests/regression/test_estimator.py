@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 import scipy.sparse
 from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 from support import exact
@@ -32,7 +33,9 @@ Y = TARGETS[:, 0]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("options", [{}, {"method": "householder"}, {"ridge": 0.1}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "householder"}, {"ridge": 0.1}, {"errors": "robust"}], ids=str
+)
 def test_scikit_learn_checks(options):
     check_estimator(LinearRegression(**options))
 
@@ -91,6 +94,8 @@ def test_standard_errors_follow_the_textbook_and_are_nan_where_not_identified():
     model = LinearRegression(encoding="drop_first").fit(TABLE, Y, WEIGHTS)
     np.testing.assert_allclose([model.intercept_stderr_, *model.stderr_], errors, rtol=1e-10)
     model = LinearRegression().fit(TABLE, Y, WEIGHTS)
+    np.testing.assert_allclose(model.stderr_[:2], errors[1:3], rtol=1e-10)
+    model = LinearRegression().fit(X, Y, WEIGHTS)  # an array names no factors
     np.testing.assert_allclose(model.stderr_, [*errors[1:3], *[np.nan] * 7], rtol=1e-10)
     assert np.isnan(model.intercept_stderr_)
 
@@ -131,6 +136,39 @@ def test_the_summary():
     assert f"mean squared loss {loss:.6g}, R^2 {model.score(TABLE, Y):.4f}" in text
     assert "height=tall = intercept - height=short - height=mid" in text
     assert "state=IL = intercept - state=AR - state=CO - state=DE" in text
+
+
+@pytest.mark.parametrize("encoding", ["one_hot", "drop_first"])
+@pytest.mark.parametrize("columns", [["sex"], ["state"], ["age", "sex"], list(TABLE)], ids=str)
+def test_without_an_intercept_a_factor_carries_the_mean(encoding, columns):
+    model = LinearRegression(encoding=encoding, fit_intercept=False).fit(TABLE[columns], Y)
+    expected = LinearRegression().fit(TABLE[columns], Y)
+    assert exact.digits(model.predict(TABLE[columns]), expected.predict(TABLE[columns])) >= 12
+    assert model.rank_ == expected.rank_
+    assert encoding == "one_hot" or model.rank_ == len(model.coef_)
+
+
+def test_without_an_intercept_a_constant_column_carries_the_mean():
+    model = LinearRegression(fit_intercept=False).fit(TABLE[["sex"]].assign(one=1), Y)
+    assert model.feature_names_.tolist() == ["sex=M", "one"] and model.rank_ == 2
+
+
+def test_each_column_keeps_its_own_precision():
+    net, tax, u, v = np.random.default_rng(2).random((4, 300), np.float32)
+    table = TABLE[["age"]].assign(net=net, tax=tax, gross=net + tax, u=u.astype(float))
+    table["near"] = table["u"] + 1e-8 * v.astype(float)
+    model = LinearRegression().fit(table, Y)
+    assert list(map(str, model.summary().dependencies)) == ["gross = net + tax"]
+    assert model.rank_ == 6
+
+
+@pytest.mark.parametrize("options", [{}, {"ridge": 5.0}, {"method": "sgd", "epochs": 2}], ids=str)
+def test_the_loss_and_r2_are_those_of_the_returned_weights(options):
+    model = LinearRegression(random_state=0, **options).fit(TABLE, TARGETS, WEIGHTS)
+    predicted = model.predict(TABLE)
+    loss = np.average((predicted - TARGETS) ** 2, 0, WEIGHTS)
+    r2 = r2_score(TARGETS, predicted, sample_weight=WEIGHTS, multioutput="raw_values")
+    np.testing.assert_allclose([model.summary().loss, model.summary().r2], [loss, r2], rtol=1e-11)
 
 
 def test_degenerate_designs():
@@ -179,7 +217,7 @@ def test_bad_input():
         LinearRegression("lu").fit(X, Y)
     with pytest.raises(ValueError, match="ridge must be"):
         LinearRegression(ridge=-1).fit(X, Y)
-    with pytest.raises(ValueError, match=r"\(300, 9\) but y has shape \(5,\)"):
+    with pytest.raises(ValueError, match=r"\(300, 4\) but y has shape \(5,\)"):
         LinearRegression().fit(TABLE, Y[:5])
     with pytest.raises(ValueError, match=r"X\[1, 0\] is NaN"):
         LinearRegression().fit([[1], [np.nan]], [1, 2])

@@ -9,6 +9,7 @@ if not (find_spec("sklearn") and find_spec("narwhals")):
 
 from pinvkit.regression._encoding import Encoding, encode
 from pinvkit.regression._estimator import LinearRegression
+from pinvkit.regression._inference import Estimate
 from pinvkit.regression._summary import Summary
 
-__all__ = ["Encoding", "LinearRegression", "Summary", "encode"]
+__all__ = ["Encoding", "Estimate", "LinearRegression", "Summary", "encode"]

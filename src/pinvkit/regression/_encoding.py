@@ -1,8 +1,8 @@
 """Which columns of the design matrix each column of a table becomes."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
@@ -11,52 +11,33 @@ import numpy as np
 import scipy.sparse
 
 from pinvkit._core.base import memory
-from pinvkit._core.entry.tables import sparse_rows
 from pinvkit._inputs import Array
-from pinvkit._operands import Compressed
-from pinvkit.regression._columns import Codes, kind_of, read_codes, read_numbers
+from pinvkit.regression._codes import Codes, read_codes
+from pinvkit.regression._columns import Column, as_frame, columns_of
+from pinvkit.regression._design import Design
+from pinvkit.regression._terms import UNSEEN, Term
+from pinvkit.regression._text import require_factor
 
-ENCODINGS = ("one_hot", "drop_first")
+
+def require_choice(option: str, value: Any, valid: Sequence[str]) -> None:
+    if value not in valid:
+        raise ValueError(f"unknown {option} {value!r}; the valid ones are {', '.join(valid)}")
 
 
 @dataclass(frozen=True)
-class Term:
-    """One column of the table. The first `dropped` levels of a factor get no column."""
+class Options:
+    """The parameters of `encode` and of the estimator that shape an encoding."""
 
-    name: Any
-    kind: str
-    levels: tuple[Any, ...] = ()
-    dropped: int = 0
-    divisor: float = 1.0
+    encoding: str
+    factors: Iterable[Hashable] | None
+    scale: Mapping[Any, float] | None
+    missing: str
+    unseen: str = "error"
 
-    @property
-    def names(self) -> list[str]:
-        if self.kind != "factor":
-            return [str(self.name)]
-        return [f"{self.name}={level}" for level in self.levels[self.dropped :]]
-
-    def read(self, column: nw.Series[Any]) -> Array | Codes:
-        if self.kind == "factor":
-            return read_codes(column)
-        if (kind := kind_of(column)) != self.kind:
-            raise TypeError(f"column {self.name!r} was a {self.kind} in training, but is a {kind}")
-        numbers = read_numbers(column, self.kind)
-        return numbers if self.divisor == 1 else numbers / self.divisor
-
-    def field(self, data: Array | Codes, first: int) -> tuple[Array, Array]:
-        """What `sparse_rows` takes, when this term's columns start at `first`."""
-        if not isinstance(data, Codes):
-            return data, np.array([first], np.intc)
-        numbers = {level: k - self.dropped for k, level in enumerate(self.levels)}
-        places = np.full(len(data.values), first, np.intc)
-        for code in np.flatnonzero(data.used).tolist():
-            if (number := numbers.get(data.values[code])) is None:
-                raise ValueError(
-                    f"column {self.name!r} has the level {data.values[code]!r}, in row "
-                    f"{(data.codes == code).argmax()}, which was not seen in training"
-                )
-            places[code] = first + number if number >= 0 else -1
-        return data.codes, places
+    def __post_init__(self) -> None:
+        require_choice("encoding", self.encoding, ("one_hot", "drop_first"))
+        require_choice("missing", self.missing, ("error", "indicate"))
+        require_choice("unseen", self.unseen, ("error", "average"))
 
 
 @dataclass(frozen=True)
@@ -76,6 +57,8 @@ class Encoding:
     """
 
     terms: tuple[Term, ...]
+    missing: str = "error"
+    unseen: str = "error"
 
     @property
     def names(self) -> list[str]:
@@ -84,37 +67,34 @@ class Encoding:
 
     @property
     def levels(self) -> dict[Any, list[Any]]:
-        """The levels of each factor, in order, with those that have no column."""
-        return {term.name: list(term.levels) for term in self.terms if term.kind == "factor"}
+        """The levels of each factor, in order, with those that have no column.
+
+        None stands for the level of missing values.
+        """
+        factors = (term for term in self.terms if term.kind == "factor")
+        return {term.name: [*term.levels, *[None] * term.indicator] for term in factors}
 
     def transform(self, table: Any) -> scipy.sparse.csr_array:
         """Encode the rows of a table, whose columns are found by name, as a sparse matrix."""
-        frame = as_frame(table)
-        columns = {column.name: column for column in frame.iter_columns()}
-        _require_columns([term.name for term in self.terms], columns, "the encoding")
-        data = [term.read(columns[term.name]) for term in self.terms]
-        return as_sparse(build_rows(self, data, len(frame), False))
+        return _as_sparse(read(self, as_frame(table), ones=False))
 
 
-def as_frame(table: Any) -> nw.DataFrame[Any]:
-    if not is_table(table):
-        raise TypeError(f"a pandas or polars DataFrame is needed, not a {type(table).__name__}")
-    return nw.from_native(table, eager_only=True)
+def placed(terms: Iterable[Term], ones: bool) -> Iterator[tuple[Term, range]]:
+    """Each term with its columns of the design."""
+    first = int(ones)
+    for term in terms:
+        yield term, range(first, first + term.width)
+        first += term.width
 
 
-def is_table(table: Any) -> bool:
-    return nw.dependencies.is_into_dataframe(table)
+def _empty_design(terms: Iterable[Term], rows: int, ones: bool) -> Design:
+    return Design(rows, ones + sum(term.width for term in terms), ones)
 
 
-def as_sparse(rows: Compressed) -> scipy.sparse.csr_array:
-    return scipy.sparse.csr_array((rows.values, rows.columns, rows.starts), rows.shape)
-
-
-def check_encoding(encoding: str) -> None:
-    if encoding not in ENCODINGS:
-        raise ValueError(
-            f"unknown encoding {encoding!r}; the valid ones are {', '.join(ENCODINGS)}"
-        )
+def _as_sparse(design: Design) -> scipy.sparse.csr_array:
+    design.require_finite()
+    rows, (u, a) = scipy.sparse.csr_array(design.matrix()), design.averages()
+    return rows + scipy.sparse.csr_array(u) @ scipy.sparse.csr_array(a.T) if u.size else rows
 
 
 def _require_columns(names: Iterable[Any], columns: Mapping[Any, Any], user: str) -> None:
@@ -123,46 +103,103 @@ def _require_columns(names: Iterable[Any], columns: Mapping[Any, Any], user: str
             raise ValueError(f"{user} names the column {name!r}, which is not in the table")
 
 
+def read(encoding: Encoding, frame: nw.DataFrame[Any], ones: bool) -> Design:
+    """The design of new rows."""
+    columns, rules = columns_of(frame), (encoding.missing, encoding.unseen)
+    _require_columns([term.name for term in encoding.terms], columns, "the encoding")
+    design = _empty_design(encoding.terms, len(frame), ones)
+    for term, own in placed(encoding.terms, ones):
+        if term.kind == "factor":
+            design.factors.append(term.read_factor(columns[term.name], own.start, *rules))
+        else:
+            design.numbers.extend(term.read_numbers(columns[term.name], own.start, *rules))
+    return design
+
+
 def learn(
     frame: nw.DataFrame[Any],
-    encoding: str,
-    factors: Iterable[Hashable] | None,
-    scale: Mapping[Any, float] | None,
-) -> tuple[Encoding, list[Array | Codes]]:
-    """The encoding of a table, and its columns as they were read on the way."""
-    check_encoding(encoding)
+    options: Options,
+    intercept: bool | None = None,
+    kept: Array | None = None,
+) -> tuple[Encoding, Design]:
+    """The encoding of a table, and its design.
+
+    `intercept` is that of the fit, if there is to be one. `kept` marks the rows of positive weight,
+    if there are others.
+    """
+    columns, factors = columns_of(frame), options.factors
     named = [] if factors is None else [factors] if isinstance(factors, str) else list(factors)
-    divisors = {} if scale is None else dict(scale)
-    columns = {column.name: column for column in frame.iter_columns()}
+    divisors = {} if options.scale is None else dict(options.scale)
     _require_columns(named, columns, "factors")
     _require_columns(divisors, columns, "scale")
-    terms, data = [], list[Array | Codes]()
+    terms, data = [], list[Any]()
     for name, column in columns.items():
-        kind, divisor = "factor" if name in named else kind_of(column), divisors.get(name, 1.0)
-        if kind == "factor":
-            if name in divisors:
-                raise ValueError(f"scale names the column {name!r}, which is a factor")
-            data.append(codes := read_codes(column))
-            levels = tuple(codes.levels())
-            terms.append(
-                Term(name, kind, levels, int(encoding == "drop_first" or len(levels) == 2))
-            )
+        kind = "factor" if name in named else column.kind()
+        if kind != "factor":
+            data.append(column.numbers(kind))
+            terms.append(_learn_number(Term(name, kind), data[-1], options, kept))
+        elif name in divisors:
+            raise ValueError(f"scale names the column {name!r}, which is a factor")
         else:
-            if not 0 < abs(divisor) < inf:
-                raise ValueError(f"scale[{name!r}] must be finite and not zero, not {divisor}")
-            terms.append(Term(name, kind, divisor=divisor))
-            numbers = read_numbers(column, kind)
-            data.append(numbers if divisor == 1 else numbers / divisor)
-    return Encoding(tuple(terms)), data
+            term, codes, numbers = _learn_factor(column, options, name in named, kept)
+            terms.append(term)
+            data.append((codes, numbers))
+    if intercept is False:
+        _let_a_factor_carry_the_mean(terms, data)
+    design = _empty_design(terms, len(frame), bool(intercept))
+    for (term, own), found in zip(placed(terms, design.ones), data, strict=True):
+        if term.kind == "factor":
+            design.factors.append(term.factor(found[0], found[1], own.start))
+        else:
+            design.numbers.extend(term.numbers(columns[term.name], found, own.start))
+    return Encoding(tuple(terms), options.missing, options.unseen), design
 
 
-def build_rows(encoding: Encoding, data: list[Array | Codes], rows: int, ones: bool) -> Compressed:
-    """The design matrix, behind a column of ones if `ones`."""
-    fields, width = [], 0
-    for term, column in zip(encoding.terms, data, strict=True):
-        fields.append(term.field(column, width))
-        width += len(term.names)
-    return Compressed((rows, width + ones), *sparse_rows(fields, rows, ones))
+def _learn_number(term: Term, values: Array, options: Options, kept: Array | None) -> Term:
+    divisor = 1.0 if options.scale is None else dict(options.scale).get(term.name, 1.0)
+    if not 0 < abs(divisor) < inf:
+        raise ValueError(f"scale[{term.name!r}] must be finite and not zero, not {divisor}")
+    if options.missing == "error" or not len(values):
+        return replace(term, divisor=divisor)
+    if np.isnan(values).any():
+        return replace(term, divisor=divisor, indicator=True)
+    with np.errstate(invalid="ignore"):  # infinities are refused later, by name
+        mean = (values if kept is None else values[kept]).mean()
+    return replace(term, divisor=divisor, mean=float(mean))
+
+
+def _learn_factor(
+    column: Column, options: Options, is_named: bool, kept: Array | None
+) -> tuple[Term, Codes, Array]:
+    """The term, the codes, and the number of each code's level."""
+    codes = read_codes(column.series)
+    if codes.has_missing and options.missing == "error":
+        column.refuse(int(codes.codes.argmax()))
+    levels, level_codes = codes.levels()
+    if not is_named:
+        require_factor(column, codes, levels, level_codes)
+    if codes.has_missing:
+        level_codes = np.append(level_codes, len(codes.values))
+    numbers = np.full(len(codes.used), UNSEEN, np.intc)
+    numbers[level_codes] = np.arange(len(level_codes), dtype=np.intc)
+    dropped = min(options.encoding == "drop_first" or len(level_codes) == 2, len(level_codes))
+    term = Term(column.name, "factor", levels, int(dropped), indicator=codes.has_missing)
+    if kept is not None:
+        term = replace(term, weightless=np.flatnonzero(~codes.used_in(kept)[level_codes]))
+    return term, codes, numbers
+
+
+def _let_a_factor_carry_the_mean(terms: list[Term], data: list[Any]) -> None:
+    """With no intercept, keep all levels of the first factor, unless a constant is there already.
+
+    Otherwise the rows that have the first level of every factor would be tied to zero.
+    """
+    factors = [k for k, term in enumerate(terms) if term.kind == "factor"]
+    if not factors or not all(terms[k].dropped for k in factors):
+        return
+    numbers = (values for term, values in zip(terms, data, strict=True) if term.kind != "factor")
+    if not any(0 != values[0] == values[-1] and (values == values[0]).all() for values in numbers):
+        terms[factors[0]] = replace(terms[factors[0]], dropped=0)
 
 
 def encode(
@@ -171,13 +208,15 @@ def encode(
     *,
     factors: Iterable[Hashable] | None = None,
     scale: Mapping[Any, float] | None = None,
+    missing: str = "error",
 ) -> Any:
     """Turn a raw table into a table of float64 columns. No intercept is added.
 
     Text, categorical and bool columns are factors, and become 0/1 columns named ``column=level``.
     The levels are those that occur: in the order of a pandas categorical's or a polars Enum's own
     categories, and otherwise sorted. Dates and datetimes become seconds since 1970-01-01 UTC, and
-    durations seconds. A missing or infinite value is an error.
+    durations seconds. An infinite value is an error. So is text that looks like numbers with a
+    stray entry, or that differs in nearly every row, unless its column is named in `factors`.
 
     Parameters
     ----------
@@ -189,6 +228,9 @@ def encode(
         More columns to treat as factors, such as numeric codes.
     scale : dict, optional
         A constant to divide each of these columns by.
+    missing : {"error", "indicate"}
+        "indicate" gives the missing values of a column a 0/1 column ``column=<missing>``. For a
+        factor this is its last level. A missing number becomes zero.
 
     Returns
     -------
@@ -207,13 +249,13 @@ def encode(
     2    0.0  0.36       0.0       1.0       0.0
     """
     frame = as_frame(table)
-    learnt, data = learn(frame, encoding, factors, scale)
+    learnt, design = learn(frame, Options(encoding, factors, scale, missing))
     names = learnt.names
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(f"{count} encoded columns would have the name {name!r}")
     memory.require(2 * len(frame) * len(names), len(frame), len(names))
-    matrix = as_sparse(build_rows(learnt, data, len(frame), False)).toarray("F")
+    matrix = _as_sparse(design).toarray("F")
     result = nw.from_numpy(matrix, names, backend=frame.implementation).to_native()
     if (index := nw.maybe_get_index(frame)) is not None:
         result.index = index

@@ -2,6 +2,7 @@
 """From the columns of a table, numbers and category codes, straight to compressed sparse rows."""
 
 cimport numpy as cnp
+from libc.math cimport isfinite
 from numpy cimport ndarray
 
 from pinvkit._core.base.arena cimport doubles
@@ -26,17 +27,7 @@ cdef struct Table:
     index* start
     int* column
     double* value
-
-
-def codes_in_use(const int[::1] codes, index count):
-    """Whether each code below `count` occurs; and last, whether any other does."""
-    result = np.zeros(count + 1, np.uint8)
-    cdef unsigned char[::1] used = result
-    cdef index i
-    with nogil:
-        for i in range(codes.shape[0]):
-            used[codes[i] if 0 <= codes[i] < count else count] = 1
-    return result.view(bool)
+    bint* not_finite
 
 
 cdef void count_entries(Table* t) noexcept nogil:
@@ -62,26 +53,29 @@ cdef void fill_piece(void* context, index piece, int seat) noexcept nogil:
         for j in range(t.width):
             field = &t.fields[j]
             if field.numbers:
-                t.column[a], t.value[a] = t.ones + field.places[0], field.numbers[i]
+                t.column[a], t.value[a] = field.places[0], field.numbers[i]
+                if not isfinite(field.numbers[i]):
+                    t.not_finite[0] = True
                 a += 1
             elif field.places[field.codes[i]] >= 0:
-                t.column[a], t.value[a] = t.ones + field.places[field.codes[i]], 1
+                t.column[a], t.value[a] = field.places[field.codes[i]], 1
                 a += 1
 
 
 def sparse_rows(list fields, index rows, bint ones):
-    """Return the starts, columns and values, behind a column of ones if `ones`.
+    """Return the starts, columns and values, and whether all are finite.
 
     A field is a pair of contiguous arrays: float64 numbers and their one int32 column, or int32
-    codes, all in range, and the column of each code. Columns ascend from field to field.
+    codes, all in range, and the column of each code. Columns ascend from field to field, and
+    start at 1 if column 0 holds `ones`.
     """
     cdef index width = len(fields), most = width + ones, j
     cdef ndarray starts = np.arange(0, rows * most + 1, most) if most else np.zeros(rows + 1, int)
     cdef ndarray columns = np.empty(rows * most, np.intc), values = np.empty(rows * most)
     cdef ndarray data, places
-    cdef bint ragged = False
+    cdef bint ragged = False, not_finite = False
     cdef Table t = Table(NULL, width, rows, ones, <index*>starts.data, <int*>columns.data,
-                         <double*>values.data)
+                         <double*>values.data, &not_finite)
     cdef double work = ENTRY_WORK * rows * most
     cdef Job job = Job(work)
     with job:
@@ -95,4 +89,4 @@ def sparse_rows(list fields, index rows, bint ones):
             if ragged:
                 count_entries(&t)
             parallel_for((rows + PIECE_ROWS - 1) // PIECE_ROWS, threads_for(work), fill_piece, &t)
-    return starts, columns[:t.start[rows]], values[:t.start[rows]]
+    return starts, columns[:t.start[rows]], values[:t.start[rows]], not not_finite
