@@ -61,7 +61,8 @@ def test_a_number_that_a_factor_absorbs():
     assert_allclose(model.stderr_[-5:], [np.nan, *without.stderr_[-4:]], rtol=1e-9)
     with pytest.raises(ValueError, match="school") as caught:
         model.contrast({"school": 1})
-    assert len(str(caught.value)) < 500
+    assert len(str(caught.value)) < 500 and "a dash marks" in str(model.summary())
+    assert "a dash marks" not in str(without.summary())
     model.predict(table)
     with pytest.warns(UserWarning, match="identify 600 of the 600"):
         model.predict(table.assign(school=table["school"] + 1e-3))

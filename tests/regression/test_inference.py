@@ -121,6 +121,16 @@ def test_beside_a_wide_factor_the_other_terms_keep_their_errors(
     assert np.isnan(model.contrast({"shop=1": 1, "shop=2": -1}).stderr).all()
 
 
+def test_a_narrow_factor_that_is_too_dear_has_no_errors(monkeypatch):
+    table = TABLE.assign(month=pd.Categorical(np.arange(len(Y)) % 30), shop=TABLE["shop"] % 35)
+    whole = ours("robust", table, factors=["shop"])
+    monkeypatch.setattr(_sandwich, "MOST_COLUMNS", 20)
+    monkeypatch.setattr(_sandwich, "BASIS_ENTRIES", 0)
+    found = ours("robust", table, factors=["shop"]).stderr_
+    is_dear = [name.startswith(("shop", "month")) for name in whole.feature_names_]
+    assert_allclose(found, np.where(is_dear, np.nan, whole.stderr_), rtol=1e-9)
+
+
 def test_a_wide_sparse_matrix_gets_errors_for_its_full_columns(monkeypatch):
     table = TABLE[["u"]].assign(pair=pd.Categorical(np.arange(len(Y)) // 2))
     expected = ours("robust", table).stderr_[0]

@@ -1,6 +1,7 @@
 """Tables as they come: missing values, new levels, stray text and unusual column types."""
 
 import pickle
+import tracemalloc
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -11,6 +12,8 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 
 from pinvkit.regression import LinearRegression, encode
+from pinvkit.regression._columns import as_frame
+from pinvkit.regression._encoding import Options, learn
 
 Y = np.random.default_rng(0).standard_normal(200)
 
@@ -158,6 +161,31 @@ def test_integer_levels_at_the_ends_of_their_range(frame, dtype, spread):
     model = pickle.loads(pickle.dumps(LinearRegression(factors=["c"]).fit(table, [1, 2, 4])))
     assert model.encoding_.levels == {"c": levels}
     assert_allclose(model.predict(table), [1, 2, 4])
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda k: pd.Series(k),
+        lambda k: pd.Series(k * 10**9),
+        lambda k: pd.Series(k, dtype="category"),
+        lambda k: pd.Series(k.astype(str)),
+        lambda k: pd.Series(k.astype(str)).astype("category").cat.as_ordered(),
+        lambda k: pl.Series(k * 10**9),
+        lambda k: pl.Series(k).cast(pl.String),
+        lambda k: pl.Series(k).cast(pl.String).cast(pl.Categorical),
+        lambda k: pl.Series(k).cast(pl.String).cast(pl.Enum(pl.Series(k[:20_000]).cast(pl.String))),
+    ],
+)
+def test_learning_the_levels_makes_no_object_for_each(convert):
+    table = convert(np.arange(40_000) % 20_000).to_frame("c")
+    options = Options("one_hot", ["c"] if table["c"][1] in (1, 10**9) else None, None, "error")
+    tracemalloc.start()
+    encoding, design = learn(as_frame(table), options, intercept=True)
+    objects = len(tracemalloc.take_snapshot().traces)
+    tracemalloc.stop()
+    assert design.width == 20_001 and objects < 5000
+    assert (encoding.transform(table).indices + 1 == design.matrix().indices[1::2]).all()
 
 
 def test_a_model_fitted_in_one_library_predicts_in_the_other():

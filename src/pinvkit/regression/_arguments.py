@@ -43,8 +43,8 @@ class Clusters(NamedTuple):
 
 def screened(a: MatrixLike, name: str) -> Any:
     """`a`, made safe for scikit-learn, which trusts sparse indices and reads gaps as numbers."""
-    is_list = isinstance(a, list | tuple)
-    if scipy.sparse.issparse(a) or np.ma.is_masked(a) or (is_list and any(map(np.ma.is_masked, a))):
+    types = set(map(type, a)) if isinstance(a, list | tuple) else {type(a)}
+    if scipy.sparse.issparse(a) or any(issubclass(t, np.ma.MaskedArray) for t in types):
         return as_numbers(a, name)
     a = np.asarray(a)
     if a.dtype.kind in "mM" and np.isnat(a).any():
@@ -107,9 +107,8 @@ def _missing_labels(labels: Array) -> Array:
     if np.ma.is_masked(labels):
         return np.ma.getmaskarray(labels)
     if labels.dtype == object:
-        gaps = _gaps(labels)
-        return gaps | (np.where(gaps, 0, labels) != np.where(gaps, 0, labels))
-    return labels != labels if labels.dtype.kind in "fcmM" else np.zeros(0, bool)
+        labels = np.where(_gaps(labels), np.nan, labels)
+    return labels != labels if labels.dtype.kind in "fcmMO" else np.zeros(0, bool)
 
 
 def _missing_cluster(row: int) -> ValueError:

@@ -6,6 +6,7 @@ narwhals has no access to category codes, so this asks pandas and polars themsel
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import narwhals as nw
@@ -14,6 +15,7 @@ import numpy as np
 from pinvkit._core.entry.scans import scan_codes
 from pinvkit._inputs import Array
 
+UNSEEN = -1  # in place of a level's number
 SPARE_CODES = 1024  # integers serve as codes if their range exceeds the rows by no more than this
 
 
@@ -27,6 +29,26 @@ class Levels(Sequence[Any]):
     def values(self) -> list[Any]:
         stored = self.stored
         return stored.tolist() if isinstance(stored, np.ndarray) else stored.to_list()
+
+    @cached_property
+    def _numbers(self) -> dict[Any, int]:
+        return dict(zip(self.values, range(len(self)), strict=True))
+
+    @cached_property
+    def _order(self) -> Array:
+        return self.stored.argsort()
+
+    def find(self, values: Any) -> Array:
+        """The place of each value, or UNSEEN. They may be stored in any of the three ways."""
+        own = self.stored
+        are_arrays = isinstance(own, np.ndarray) and isinstance(values, np.ndarray)
+        if are_arrays and len(own) and own.dtype == values.dtype != object:
+            nearest = self._order.take(
+                np.searchsorted(own, values, sorter=self._order), mode="clip"
+            )
+            return np.where(own[nearest] == values, nearest, UNSEEN)
+        places = map(self._numbers.get, Levels(values), repeat(UNSEEN))
+        return np.fromiter(places, np.intp, len(values))
 
     def __len__(self) -> int:
         return len(self.stored)
@@ -79,7 +101,11 @@ class Codes:
         return Levels(values), codes
 
 
-def _objects(values: list[Any]) -> Array:
+def as_levels(levels: Sequence[Any]) -> Levels:
+    return levels if isinstance(levels, Levels) else Levels(_objects(levels))
+
+
+def _objects(values: Sequence[Any]) -> Array:
     return np.fromiter(values, object, len(values))
 
 

@@ -130,9 +130,9 @@ class Design:
             product += effects.take(factor.codes, 0)
         return product + w[0] if self.ones else product
 
-    def sample(self, weights: Array | None) -> tuple[Self, Array]:
-        """Some rows of positive weight, from all over the data, and their numbers."""
-        kept = None if weights is None else np.flatnonzero(weights)
+    def sample(self, is_kept: Array | None) -> tuple[Self, Array]:
+        """Some of the marked rows, or of all, and their numbers."""
+        kept = None if is_kept is None else np.flatnonzero(is_kept)
         count = self.rows if kept is None else len(kept)
         # A seeded draw, as even steps could fall in time with a period of the data.
         rows = np.random.default_rng(0).choice(count, min(count, SAMPLE_ROWS), replace=False)

@@ -12,10 +12,10 @@ import scipy.sparse
 
 from pinvkit._core.base import memory
 from pinvkit._inputs import Array
-from pinvkit.regression._codes import Codes, read_codes
+from pinvkit.regression._codes import UNSEEN, Codes, read_codes
 from pinvkit.regression._columns import Column, as_frame, columns_of
 from pinvkit.regression._design import Design
-from pinvkit.regression._terms import UNSEEN, Term
+from pinvkit.regression._terms import Term
 from pinvkit.regression._text import require_factor
 
 

@@ -159,7 +159,12 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if self.method == "sgd":
             w, squares, losses = self._descend(design, layout, targets, analysis.noise_columns)
         inference = infer(
-            *(design, layout, targets, analysis, w, squares),
+            design,
+            layout,
+            targets,
+            analysis,
+            w,
+            squares,
             robust=self.errors == "robust",
             clusters=clusters,
             is_penalised=self.ridge > 0,
@@ -171,8 +176,15 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.coef_, self.intercept_ = _split(w, design.ones, targets.is_vector)
         self.losses_ = losses[0] if losses is not None and targets.is_vector else losses
         self._summary = Summary(
-            *(targets.rows, analysis.rank, w, squares / targets.mass, r2),
-            *(layout, inference, analysis.dependencies, list(analysis.noise_columns)),
+            rows=targets.rows,
+            rank=analysis.rank,
+            coefficients=w,
+            loss=squares / targets.mass,
+            r2=r2,
+            _layout=layout,
+            _inference=inference,
+            _dependencies=analysis.dependencies,
+            _noise_columns=list(analysis.noise_columns),
         )
         return self
 
@@ -255,7 +267,8 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return Options(self.encoding, self.factors, self.scale, self.missing, self.unseen)
 
     def _check_array(self, X: MatrixLike, reset: bool) -> Any:
-        x = X if is_table(X) else screened(X, "X")
+        x = screened(X, "X")
+        x = X if is_table(X) else x  # scikit-learn reads a table's names
         types = [np.float64, np.float32]
         return validate_data(
             self, x, reset=reset, accept_sparse="csr", dtype=types, ensure_all_finite=False

@@ -23,20 +23,20 @@ MARGIN = 100  # a new row may miss a dependency by so many times the worst miss 
 class Identification:
     """Levels count as differences from the average level, where `Layout.centre` makes them so."""
 
-    def __init__(self, analysis: Analysis, design: Design, layout: Layout, weights: Array | None):
+    def __init__(self, analysis: Analysis, design: Design, layout: Layout, kept: Array | None):
         self.layout, self.vectors = layout, analysis.null_vectors
         self.tolerance = self.row_tolerance = np.finfo(float).eps ** 0.5
         self.slack = 0.0
         takes_part = np.zeros(design.width, bool)
         takes_part[self.vectors.indices] = True
         if takes_part[design.numeric_columns()].any():
-            self._allow_for_rounding(design, weights, takes_part, analysis.noise_columns)
+            self._allow_for_rounding(design, kept, takes_part, analysis.noise_columns)
 
     def _allow_for_rounding(
-        self, design: Design, weights: Array | None, takes_part: Array, noise_columns: list[int]
+        self, design: Design, kept: Array | None, takes_part: Array, noise_columns: list[int]
     ) -> None:
         """A dependency among numbers has their units, and holds only as well as in training."""
-        sample, _ = design.sample(weights)
+        sample, _ = design.sample(kept)
         sizes = abs(scipy.sparse.csr_array(sample.matrix())).max(0).toarray().ravel()
         sizes[noise_columns] = 0
         sizes[sizes == 0] = 1
@@ -69,12 +69,12 @@ class Identification:
 
 
 def identify(
-    analysis: Analysis, design: Design, layout: Layout, weights: Array | None
+    analysis: Analysis, design: Design, layout: Layout, kept: Array | None
 ) -> Identification | None:
     """None if all is identified: the only dependencies are those of a factor and the intercept."""
     if design.width - analysis.rank == len(layout.centred_factors()):
         return None
-    return Identification(analysis, design, layout, weights)
+    return Identification(analysis, design, layout, kept)
 
 
 def _mix(vectors: Any, sizes: Array) -> Array:

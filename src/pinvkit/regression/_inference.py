@@ -63,6 +63,11 @@ class Inference:
     identification: Identification | None  # None if all is identified
     is_penalised: bool
 
+    @property
+    def leaves_terms_open(self) -> bool:
+        """Whether some errors are missing for want of identification."""
+        return bool(self.covariances and self.identification)
+
     def errors(self, layout: Layout) -> Array:
         """(columns, targets)"""
         errors = np.sqrt(self._variances(layout.width, lambda covariance: covariance.diagonal()))
@@ -142,7 +147,7 @@ def infer(
     else:
         covariances = [analysis.covariance]
         description = with_freedom("classical standard errors", freedom)
-    identification = identify(analysis, design, layout, targets.weights)
+    identification = identify(analysis, design, layout, targets.kept())
     return Inference(description, freedom, noise, scales, covariances, identification, is_penalised)
 
 

@@ -57,11 +57,11 @@ class Layout:
             w[0] += average
         return w
 
-    def combination(self, weights: Mapping[str, float]) -> Array:
-        """A weight for each column. A level with no column may be named: its coefficient is 0."""
+    def combination(self, weights: Mapping[str, float], names: Array) -> Array:
+        """A weight for each of the `names`. A level with no column may be named, and adds 0."""
         if not isinstance(weights, Mapping) or not weights:
             raise TypeError('a contrast is a dict of terms and weights, such as {"a": 1, "b": -1}')
-        names, c = np.array(self.names(), object), np.zeros(self.width)
+        c = np.zeros(self.width)
         for name, weight in weights.items():
             if not (isinstance(weight, Real) and isfinite(weight)):
                 raise ValueError(f"the weight of {name!r} must be a finite number, not {weight!r}")

@@ -24,6 +24,7 @@ class StoredErrors:
 
     stored: Array
     freedom: int
+    leaves_terms_open = False  # as far as is known
 
     @property
     def description(self) -> str:

@@ -25,6 +25,8 @@ from pinvkit.regression._design import Design
 from pinvkit.regression._layout import NARROW, Layout
 
 MOST_COLUMNS = 1024  # up to this width every column gets an error: the meat takes 8 MiB
+# Above it, a narrow factor gets errors if the columns of G stay within either of these.
+BASIS_ENTRIES, BASIS_ENTRIES_A_ROW = 2**24, 4
 MOST_INFLATION = 1e4  # of a variance; G M G loses about as many digits as this has
 CHUNK_ENTRIES = 2**20  # of the dense products for new rows
 
@@ -105,8 +107,8 @@ def sandwiches(
     freedom: int,
 ) -> list[Sandwich] | None:
     """One for each target; or None, if no column can be afforded."""
-    sample, rows = design.sample(targets.weights)
-    columns = _affordable_columns(sample, layout)
+    sample, rows = design.sample(targets.kept())
+    columns = _affordable_columns(sample, layout, design.rows)
     if not len(columns):
         return None
     shares = None if targets.weights is None else targets.weights[rows]
@@ -123,31 +125,35 @@ def sandwiches(
         basis = np.ascontiguousarray(basis)
     back = np.argsort(order) if basis is None else np.arange(basis.shape[1])
 
-    if clusters is None:
-        grouping, factor = (None, 0), targets.rows / freedom
-    else:
-        grouping = (clusters.codes, clusters.bound)  # type: ignore[assignment]
-        factor = clusters.in_use / (clusters.in_use - 1) * (targets.rows - 1) / freedom
+    codes, bound, factor = None, 0, targets.rows / freedom
+    if clusters is not None:
+        codes, bound, in_use = clusters
+        factor = in_use / (in_use - 1) * (targets.rows - 1) / freedom
+    parts = (numbers, centre[order], factors, sparse)
     found = []
     for y, w in zip(targets.y.T, solution.T, strict=True):
         centred_w = w[order]
-        centred_w[0] += centre @ w
-        meat, sums = sum_scores(
-            numbers, centre[order], factors, sparse, y, targets.weights, centred_w, basis, *grouping
-        )
+        centred_w[0] += centring.centre @ w[columns]
+        meat, sums = sum_scores(*parts, y, targets.weights, centred_w, basis, codes, bound)
         bread = covariance if basis is None else None
         found.append(Sandwich(centring, factor * meat[np.ix_(back, back)], sums[back], bread))
     return found
 
 
-def _affordable_columns(sample: Design, layout: Layout) -> Array:
+def _affordable_columns(sample: Design, layout: Layout, rows: int) -> Array:
     if sample.width <= MOST_COLUMNS:
         return np.arange(sample.width)
-    if not scipy.sparse.issparse(sample.array):
-        return layout.narrow_columns()
-    # A sparse matrix names no factors. Take the columns that are as full as a narrow one's levels.
-    counts = np.bincount(sample.matrix().indices, minlength=sample.width)
-    return np.flatnonzero(NARROW * counts >= sample.rows)
+    room = max(BASIS_ENTRIES, BASIS_ENTRIES_A_ROW * rows) // sample.width
+    if scipy.sparse.issparse(sample.array):
+        # It names no factors. Take the columns that are as full as the levels of a narrow one.
+        counts = np.bincount(sample.matrix().indices, minlength=sample.width)
+        fullest = np.argsort(-counts, kind="stable")[:room]
+        return np.sort(fullest[NARROW * counts[fullest] >= sample.rows])
+    columns = [*range(sample.ones), *sample.numeric_columns()]
+    for term, own in sorted(layout.factors(), key=lambda pair: len(pair[1])):
+        if term.level_count <= NARROW and len(columns) + len(own) <= room:
+            columns += own
+    return np.sort(np.array(columns, np.intp))
 
 
 def _centre_and_spread(sample: Design, weights: Array | None) -> tuple[Array, Array]:

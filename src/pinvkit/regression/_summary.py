@@ -1,7 +1,7 @@
 """The account of a fitted model. Names, errors and equations are made when they are first read."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from textwrap import shorten
 from typing import Any
@@ -16,7 +16,7 @@ from pinvkit.regression._layout import Layout
 from pinvkit.regression._printing import Page, as_html, as_text, table_rows
 
 MOST_EQUATION_COLUMNS = 2000  # above this, a refusal quotes the printed dependencies instead
-QUOTED = 300  # characters of a dependency, in an error
+QUOTED = 200  # characters of a dependency, in an error
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -83,7 +83,7 @@ class Summary:
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _contrast(self, weights: Mapping[str, float], level: float) -> Estimate:
-        c = self._layout.combination(weights)
+        c = self._layout.combination(weights, self._name_array)
         if not self._inference.identifies(c):
             raise ValueError(f"the data do not identify this contrast, as {self._obstacle(c)}")
         errors = self._inference.combination_errors(c)
@@ -96,7 +96,9 @@ class Summary:
         if len(c) > MOST_EQUATION_COLUMNS:
             quoted = "; ".join(self._dependency_lines())
         else:
-            quoted = str(max(self.dependencies, key=lambda d: self._breach(d, c)))
+            found = max(self.dependencies, key=lambda d: self._breach(d, c))
+            own = {label: found.terms[label] for label in terms if label in found.terms}
+            quoted = str(replace(found, terms=own | found.terms))  # ours first, as it may be cut
         return f"a dependency involves {involved}: {shorten(quoted, QUOTED, placeholder=' ...')}"
 
     def _breach(self, dependency: Dependency, c: Array) -> tuple[bool, int]:
@@ -138,6 +140,8 @@ class Summary:
             tables.append((title, table_rows(self._layout, self.names, *column)))
         size = f"{self.rows:,} rows, {self._layout.width:,} columns, rank {self.rank:,}"
         heading = [size, self._inference.description]
+        if self._inference.leaves_terms_open:
+            heading.append("a dash marks a term that the data do not identify")
         return Page(heading, tables, self._dependency_lines(), self.noise_columns)
 
     def __repr__(self) -> str:

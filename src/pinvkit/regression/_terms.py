@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from pinvkit._inputs import Array
-from pinvkit.regression._codes import Codes, Levels, read_codes
+from pinvkit.regression._codes import UNSEEN, Codes, Levels, as_levels, read_codes
 from pinvkit.regression._columns import Column
 from pinvkit.regression._design import Factor, Numbers
 
 MISSING = "<missing>"
-UNSEEN = -1  # in place of a level's number
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,7 @@ class Term:
             column.refuse(int(codes.codes.argmax()))
         used = np.flatnonzero(codes.used[:-1])
         numbers = np.full(len(codes.used), UNSEEN)
-        numbers[used] = self._find(codes.values[used])
+        numbers[used] = as_levels(self.levels).find(codes.values[used])
         numbers[-1] = len(self.levels) if self.indicator else UNSEEN
         factor = self.factor(codes, numbers, first)
         if factor.unseen is not None and unseen == "error":
@@ -106,17 +104,6 @@ class Term:
                 raise self._unseen("a missing value", int(gaps.argmax()))
             values = np.where(gaps, self.mean, values)
         return self.numbers(column, values, first)
-
-    def _find(self, values: Any) -> Array:
-        """The number of each value's level."""
-        own = getattr(self.levels, "stored", None)
-        arrays = isinstance(own, np.ndarray) and isinstance(values, np.ndarray)
-        if arrays and own is not None and len(own) and own.dtype == values.dtype != object:
-            order = own.argsort()
-            nearest = order[np.searchsorted(own, values, sorter=order).clip(max=len(own) - 1)]
-            return np.where(own[nearest] == values, nearest, UNSEEN)
-        known = dict(zip(self.levels, range(len(self.levels)), strict=True))
-        return np.fromiter(map(known.get, Levels(values), repeat(UNSEEN)), np.intp, len(values))
 
     def _unseen(self, what: str, row: int) -> ValueError:
         return ValueError(
