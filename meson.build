@@ -49,6 +49,7 @@ modules = {
     'cholesky', 'compact_wy', 'givens', 'golub_reinsch', 'gram_schmidt', 'householder', 'jacobi',
     'leaves', 'pivoted_qr', 'rotation_log', 'triangular', 'tsqr',
     'bidiagonal', 'deflation', 'divide_conquer', 'secular', 'svd',
+    'definite', 'explicit', 'magnitudes',
   ],
   'drivers': [
     'analysis', 'dependencies', 'gram_route', 'least_norm', 'long_columns', 'moments', 'passes',

@@ -94,7 +94,7 @@ REFUSALS = {
     r"hermitian.*\(5, 3\)": lambda: pinv(A, hermitian=True),
     r"square.*\(5, 3\)": lambda: pinvkit.cholesky(A),
     "not symmetric": lambda: pinvkit.cholesky_inverse([[2, 1], [0, 2]]),
-    "mode 'full'.*reduced": lambda: pinvkit.qr(A, mode="full"),
+    "mode 'raw'.*reduced": lambda: pinvkit.qr(A, mode="raw"),
     "ridge.*-1": lambda: solve_normal(A, B, -1),
     "ridge.*nan": lambda: solve_normal(A, B, np.nan),
     r"weights\[2\].*negative": lambda: solve_normal(A, B, weights=[1, 1, -1, 1, 1]),

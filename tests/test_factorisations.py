@@ -92,7 +92,7 @@ class TestQr:
         check_qr(a[:, order[0]] if pivoting else a, q, np.ldexp(r, -exponent), method)
 
 
-@pytest.mark.parametrize("method", SVD_METHODS)
+@pytest.mark.parametrize("method", ["auto", *SVD_METHODS])
 class TestSvd:
     def test_small_sizes(self, each_kernel, method, rng):
         for a in small_matrices(rng):
@@ -121,7 +121,7 @@ def test_jacobi_keeps_the_tiny_singular_values_of_a_graded_matrix(each_kernel, r
     b, grades = rng.standard_normal((rows, 8)), rng.permutation(2.0 ** (-15 * np.arange(8)))
     volume = scipy.linalg.svdvals(b).prod() * grades.prod()
     for a in (b * grades, (b * grades).T):
-        s = svd(a, compute_uv=False)
+        s = svd(a, compute_uv=False, method="jacobi")
         assert ratios.error([s.prod()], [volume], ratios.condition(b)) < THRESHOLD
 
 

@@ -1,7 +1,8 @@
 """Cholesky, QR and the SVD, as functions of their own."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, overload
+from math import prod
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack, overload
 
 import numpy as np
 
@@ -13,16 +14,17 @@ from pinvkit._inputs import (
     Array,
     MatrixLike,
     ShapeError,
+    as_dense,
     as_matrix,
-    require_finite,
     result_type,
     wrap_like,
 )
-from pinvkit._methods import CODES, QR_METHODS, SVD_METHODS, code_of
+from pinvkit._methods import QR_METHODS, SVD_METHODS, code_of
 from pinvkit._operands import explain_non_finite, require_memory, rows_of
 
-GRADED = 1e4  # a ratio of row sizes, or of singular values, from which grading costs digits
-ORTHOGONAL = 1e-8  # a Gram-Schmidt Q that is further from orthogonal is mended
+QR_MODES = ("reduced", "complete", "r", "economic", "full")
+LAPACK_DRIVERS = ("gesdd", "gesvd")
+SVD_CHOICES = ("auto", *SVD_METHODS)
 
 
 class QRResult(NamedTuple):
@@ -36,6 +38,13 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
+class _SvdOptions(TypedDict, total=False):
+    method: str
+    overwrite_a: bool
+    check_finite: bool
+    lapack_driver: str
+
+
 def _for_each(a: MatrixLike, factor: Callable[..., list[Array]], *options: Any) -> list[Array]:
     """Factor a matrix or each of a stack, and give the factors the type of the input."""
     plain = type(a) is np.ndarray and a.dtype is FLOAT64 and a.ndim > 1 and a.flags.aligned
@@ -43,45 +52,71 @@ def _for_each(a: MatrixLike, factor: Callable[..., list[Array]], *options: Any) 
     if not plain and x.dtype.kind == "c":
         raise TypeError("the factorisations take real input; pinv and lstsq also take complex")
     try:
-        factors = factor(x, *options) if x.ndim == 2 else _for_stack(x, factor, options)
+        factors = factor(x, *options)
     except NonFiniteError:
         raise explain_non_finite(a=x) from None
+    if x.ndim > 3:
+        factors = [f.reshape(x.shape[:-2] + f.shape[1:]) for f in factors]
     if plain:
         return factors
     factors = [f.astype(result_type(x), copy=False) if f.dtype.kind == "f" else f for f in factors]
     return [wrap_like(a, f) if f.ndim == 2 else f for f in factors]
 
 
-def _for_stack(x: Array, factor: Callable[..., list[Array]], options: Any) -> list[Array]:
-    stack = x.shape[:-2]
-    require_memory(x, copies=4)
-    results = [factor(x[i], *options) for i in np.ndindex(stack)]
-    example = results[0] if results else factor(np.eye(*x.shape[-2:]), *options)
-    return [
-        np.array([result[i] for result in results], f.dtype).reshape(stack + f.shape)
-        for i, f in enumerate(example)
-    ]
+def _transposed(x: Any) -> Any:
+    return x.T if x.ndim == 2 else x.swapaxes(-1, -2)
 
 
-def _cholesky(x: Any, invert: bool) -> list[Array]:
-    m, n = x.shape
-    if m != n:
-        raise ShapeError(f"a Cholesky factorisation needs a square matrix, not shape {x.shape}")
-    memory.require(2 * n * n, n, n)
-    return [core.cholesky(rows_of(x), invert) if n else np.zeros((0, 0))]
+def _stack_of(x: Any) -> tuple[int, ...]:
+    """The shape of the stack as the core sees it: one axis, or none for a single matrix."""
+    return (prod(x.shape[:-2]),) if x.ndim > 2 else ()
 
 
-def cholesky(a: MatrixLike) -> Array:
+def _identities(x: Any, rows: int, cols: int) -> Array:
+    """A factor of empty input, which the core does not take."""
+    require_memory(x, extra=rows * cols)
+    return np.broadcast_to(np.eye(rows, cols), (*_stack_of(x), rows, cols)).copy()
+
+
+def _require_square(x: Any, what: str) -> None:
+    if x.shape[-1] != x.shape[-2]:
+        raise ShapeError(f"{what} needs a square matrix, not shape {x.shape}")
+
+
+def _cholesky(x: Any, invert: bool, upper: bool) -> list[Array]:
+    _require_square(x, "a Cholesky factorisation")
+    n = x.shape[-1]
+    if 0 in x.shape:
+        return [_identities(x, n, n)]
+    memory.require(prod(x.shape) + (1 + invert) * n * n, n, n)
+    result = core.cholesky(rows_of(_transposed(x) if upper else x), invert, True)
+    return [result if invert or upper else _transposed(result)]
+
+
+def cholesky(
+    a: MatrixLike,
+    lower: bool | None = None,
+    *,
+    upper: bool = False,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+) -> Array:
     """Factor a positive definite matrix as ``L @ L.T``, from its lower triangle as NumPy does.
 
     Parameters
     ----------
     a : (..., n, n) array_like
+    lower : bool, optional
+        SciPy's way to say ``not upper``.
+    upper : bool
+        Read the upper triangle instead, and return ``L.T``.
+    overwrite_a, check_finite : bool
+        Accepted for SciPy's sake. The input is never changed, and always checked.
 
     Returns
     -------
     L : (..., n, n) ndarray
-        Lower triangular.
+        Lower triangular, unless `upper`.
 
     Raises
     ------
@@ -95,15 +130,21 @@ def cholesky(a: MatrixLike) -> Array:
     array([[2., 0.],
            [1., 3.]])
     """
-    return _for_each(a, _cholesky, False)[0]
+    if lower and upper:
+        raise ValueError("lower and upper cannot both be true")
+    return _for_each(a, _cholesky, False, upper if lower is None else not lower)[0]
 
 
-def cholesky_inverse(a: MatrixLike) -> Array:
+def cholesky_inverse(
+    a: MatrixLike, *, overwrite_a: bool = False, check_finite: bool = True
+) -> Array:
     """Invert a symmetric positive definite matrix, by way of its Cholesky factor.
 
     Parameters
     ----------
     a : (..., n, n) array_like
+    overwrite_a, check_finite : bool
+        Accepted for SciPy's sake. The input is never changed, and always checked.
 
     Returns
     -------
@@ -113,7 +154,9 @@ def cholesky_inverse(a: MatrixLike) -> Array:
     Raises
     ------
     LinAlgError
-        If `a` is not symmetric, or not positive definite.
+        If `a` is not symmetric, not positive definite, or singular to rounding. It is singular
+        if, scaled to a unit diagonal, it has an eigenvalue below 8 epsilons of its own type plus
+        n of float64.
 
     Examples
     --------
@@ -122,64 +165,50 @@ def cholesky_inverse(a: MatrixLike) -> Array:
     array([[ 5., -2.],
            [-2.,  1.]])
     """
-    return _for_each(a, _cholesky, True)[0]
+    return _for_each(a, _cholesky, True, False)[0]
 
 
-def _tall_qr(x: Any, code: int, want_q: bool, wide: bool) -> tuple[Any, Array]:
-    q, r = core.qr(rows_of(x), code, want_q)
-    if want_q and code == CODES["mgs"] and (wide or _has_drifted(q, r)):
-        q, mend = core.qr(q, CODES["householder"], True)
-        r = core.matmul(mend, r)
-    return q, r
-
-
-def _has_drifted(q: Array, r: Array) -> bool:
-    """Whether Gram-Schmidt lost orthogonality, as it does in step with the scaled condition."""
-    with np.errstate(all="ignore"):
-        inverse = core.invert_upper(r / np.abs(r).max(0))
-        return not np.abs(inverse).max() * np.finfo(float).eps <= ORTHOGONAL
-
-
-def _qr(x: Any, code: int, want_q: bool, pivoting: bool) -> list[Array]:
-    m, n = x.shape
-    require_memory(x, copies=3 if m < n or pivoting else 1.25 * want_q)
-    if m < n or pivoting:
-        require_finite(a=x)
-        x = x if isinstance(x, np.ndarray) else x.toarray()
-    order = []
-    if pivoting:  # the choice of pivots depends only on R
-        core_of_x = core.qr(x, code, False)[1] if m > n > 0 else x
-        order = [np.array(core.pivot_order(core_of_x) if m and n else range(n), np.intp)]
-        x = x[:, order[0]]
-    if m == 0 or n == 0:
-        q, r = np.zeros((m, 0)), np.zeros((0, n))
-    elif m >= n:
-        q, r = _tall_qr(x, code, want_q, False)
-    else:
-        q, r = _tall_qr(x[:, :m], code, True, True)
-        r = np.hstack([r, core.matmul(q.T, np.ascontiguousarray(x[:, m:], float))])
-    return [q, r, *order] if want_q else [r, *order]
+def _qr(x: Any, code: int, want_q: bool, complete: bool, pivoting: bool) -> list[Array]:
+    m, n = x.shape[-2:]
+    if 0 in x.shape:
+        k = m if complete else min(m, n)
+        q = [_identities(x, m, k)] if want_q else []
+        order = [np.tile(np.arange(n), (*_stack_of(x), 1))] if pivoting else []
+        return [*q, _identities(x, k, n), *order]
+    square_q = prod(x.shape[:-1]) * m if complete else 0
+    require_memory(x, 3 if m < n or pivoting or complete else 1.25 * want_q, square_q)
+    return core.qr(rows_of(x), code, want_q, complete, pivoting)
 
 
 def qr(
-    a: MatrixLike, *, method: str = "householder", mode: str = "reduced", pivoting: bool = False
+    a: MatrixLike,
+    mode: str = "reduced",
+    *,
+    method: str = "householder",
+    pivoting: bool = False,
+    overwrite_a: bool = False,
+    lwork: int | None = None,
+    check_finite: bool = True,
 ) -> Any:
     """Factor a matrix as ``Q @ R``, with Q orthonormal and R upper triangular.
 
     Parameters
     ----------
     a : (..., m, n) array_like
+    mode : {"reduced", "complete", "r"}
+        With "complete", Q is square. With "r", Q is neither formed nor returned. SciPy's
+        "economic" and "full" mean "reduced" and "complete".
     method : {"householder", "mgs", "givens"}
         Gram-Schmidt loses orthogonality as the condition number grows. Where the loss could
         pass 1e-8, as on dependent columns, and for wide input, a Householder QR of its Q mends it.
-    mode : {"reduced", "r"}
-        With "r", Q is neither formed nor returned.
     pivoting : bool
         Take the longest remaining column first, so that ``a[:, P] == Q @ R``.
+    overwrite_a, lwork, check_finite
+        Accepted for SciPy's sake. The input is never changed, and always checked.
 
     Returns
     -------
-    Q : (..., m, k) ndarray, where k is min(m, n)
+    Q : (..., m, k) ndarray, where k is min(m, n), or m if complete
     R : (..., k, n) ndarray
     P : (..., n) ndarray of int
         Only with `pivoting`.
@@ -187,68 +216,114 @@ def qr(
     Examples
     --------
     >>> import pinvkit
-    >>> pinvkit.qr([[3, 1], [4, 2]], method="mgs", mode="r").round(12)
+    >>> pinvkit.qr([[3, 1], [4, 2]], "r", method="mgs").round(12)
     array([[5. , 2.2],
            [0. , 0.4]])
     """
     code = code_of(method, QR_METHODS)
-    if mode not in ("reduced", "r"):
-        raise ValueError(f"unknown mode {mode!r}; the valid ones are reduced, r")
-    factors = _for_each(a, _qr, code, mode != "r", pivoting)
+    if mode not in QR_MODES:
+        raise ValueError(f"unknown mode {mode!r}; the valid ones are {', '.join(QR_MODES)}")
+    factors = _for_each(a, _qr, code, mode != "r", mode in ("complete", "full"), pivoting)
     return tuple(factors) if pivoting else factors[0] if mode == "r" else QRResult(*factors)
 
 
-def _rows_are_graded(x: Any, s: Array) -> bool:
-    if s[-1] * GRADED > s[0] or not isinstance(x, np.ndarray) or x.dtype.kind != "f":
-        return False
-    sizes = np.maximum(x.max(1), -x.min(1))
-    return bool(sizes.max() / GRADED > sizes.min(where=sizes > 0, initial=np.inf))
+def _from_lower_triangle(x: Any) -> Array:
+    _require_square(x, "hermitian=True")
+    require_memory(x, copies=2)
+    x = as_dense(x, "a")
+    return np.where(np.tri(x.shape[-1], dtype=bool), x, _transposed(x))
 
 
-def _svd(x: Any, method: str, vectors: bool) -> list[Array]:
-    m, n = x.shape
+def _svd(x: Any, code: int, vectors: bool, full: bool, hermitian: bool) -> list[Array]:
+    if hermitian:
+        x = _from_lower_triangle(x)
+    m, n = x.shape[-2:]
     if m < n:
-        return [factor.T for factor in reversed(_svd(x.T, method, vectors))]
-    if n == 0:
-        return [np.zeros((m, 0)), np.zeros(0), np.zeros((0, 0))] if vectors else [np.zeros(0)]
-    qr_first = method == "qr_svd" or (method == "jacobi" and m >= 2 * n)
-    require_memory(x, copies=1.25 * vectors if qr_first else 5)
-    u, s, vh = core.svd(rows_of(x), CODES[method], vectors, qr_first)
-    if method == "jacobi" and qr_first and _rows_are_graded(x, s):
-        u, s, vh = core.svd(x, CODES[method], vectors, False)  # so that Jacobi's own QR sorts them
-    return [u, s[:, 0], vh] if vectors else [s[:, 0]]
+        factors = _svd(_transposed(x), code, vectors, full, False)
+        if not vectors:
+            return factors
+        return [_transposed(factors[2]), factors[1], _transposed(factors[0])]
+    if 0 in x.shape:
+        s = np.zeros((*_stack_of(x), n))
+        return [_identities(x, m, m if full else n), s, _identities(x, n, n)] if vectors else [s]
+    square_u = prod(x.shape[:-1]) * m if full and vectors and m > n else 0
+    is_lean = not square_u and (x.ndim > 2 or core.svd_starts_with_qr(code, m, n))
+    require_memory(x, (1.25 + (x.ndim > 2)) * vectors if is_lean else 5, square_u)
+    return core.svd(rows_of(x), code, vectors, full)
 
 
 @overload
-def svd(a: MatrixLike, *, method: str = ..., compute_uv: Literal[True] = ...) -> SVDResult: ...
+def svd(
+    a: MatrixLike,
+    full_matrices: bool = ...,
+    compute_uv: Literal[True] = ...,
+    hermitian: bool = ...,
+    **options: Unpack[_SvdOptions],
+) -> SVDResult: ...
 @overload
-def svd(a: MatrixLike, *, method: str = ..., compute_uv: Literal[False]) -> Array: ...
-def svd(a: MatrixLike, *, method: str = "jacobi", compute_uv: bool = True) -> SVDResult | Array:
-    """Compute the thin singular value decomposition, ``a == (U * S) @ Vh``.
+def svd(
+    a: MatrixLike,
+    full_matrices: bool = ...,
+    *,
+    compute_uv: Literal[False],
+    hermitian: bool = ...,
+    **options: Unpack[_SvdOptions],
+) -> Array: ...
+@overload
+def svd(
+    a: MatrixLike,
+    full_matrices: bool = ...,
+    compute_uv: bool = ...,
+    hermitian: bool = ...,
+    **options: Unpack[_SvdOptions],
+) -> SVDResult | Array: ...
+def svd(
+    a: MatrixLike,
+    full_matrices: bool = False,
+    compute_uv: bool = True,
+    hermitian: bool = False,
+    *,
+    method: str = "auto",
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    lapack_driver: str = "gesdd",
+) -> SVDResult | Array:
+    """Compute the singular value decomposition, ``a == (U * S) @ Vh``.
 
     Parameters
     ----------
     a : (..., m, n) array_like
-    method : {"jacobi", "golub_reinsch", "qr_svd"}
-        "jacobi" finds the tiny singular values of a graded matrix to high relative accuracy.
-        "qr_svd" is the fastest on tall input, and "golub_reinsch" on square input.
+    full_matrices : bool
+        Make U and Vh square. Unlike NumPy's and SciPy's, they are thin by default.
     compute_uv : bool
         If false, return S alone.
+    hermitian : bool
+        Take `a` as symmetric, and read only its lower triangle.
+    method : {"auto", "jacobi", "golub_reinsch", "qr_svd"}
+        "auto" is divide and conquer, after a QR if the matrix is tall. Its errors are small
+        beside the largest singular value. Only "jacobi" also finds the tiny singular values of
+        a graded matrix to high relative accuracy.
+    overwrite_a, check_finite, lapack_driver
+        Accepted for SciPy's sake. The input is never changed and always checked, and `method`
+        alone chooses the algorithm.
 
     Returns
     -------
-    U : (..., m, k) ndarray, where k is min(m, n)
-    S : (..., k) ndarray
+    U : (..., m, k) ndarray, where k is min(m, n), or m if full
+    S : (..., min(m, n)) ndarray
         In descending order.
-    Vh : (..., k, n) ndarray
+    Vh : (..., k, n) ndarray, where k is min(m, n), or n if full
         The columns of U and the rows of Vh are orthonormal at any rank.
 
     Examples
     --------
     >>> import pinvkit
-    >>> pinvkit.svd([[3, 0], [4, 1e-30]], compute_uv=False)
+    >>> pinvkit.svd([[3, 0], [4, 1e-30]], compute_uv=False, method="jacobi")
     array([5.e+00, 6.e-31])
     """
-    code_of(method, ("auto", *SVD_METHODS))
-    factors = _for_each(a, _svd, method, compute_uv)
+    code = code_of(method, SVD_CHOICES)
+    if lapack_driver not in LAPACK_DRIVERS:
+        valid = ", ".join(LAPACK_DRIVERS)
+        raise ValueError(f"unknown lapack_driver {lapack_driver!r}; the valid ones are {valid}")
+    factors = _for_each(a, _svd, code, compute_uv, full_matrices, hermitian)
     return SVDResult(*factors) if compute_uv else factors[0]

@@ -14,6 +14,7 @@ cdef struct Tuning:
     index qr_first_size
     index root_strip
     index triangle_strip
+    double move_work
     index blas_side
     double job_work
     double task_work

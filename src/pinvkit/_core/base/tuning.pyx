@@ -34,6 +34,8 @@ def use_tiny_blocks(bint tiny):
     tuning.root_strip = 3 if tiny else 256
     # Width of a thread's strip in the Cholesky factor and the inverses: just enough for BLAS.
     tuning.triangle_strip = 6 if tiny else 128
+    # Moving an entry of a matrix takes about as long as this many multiply-adds.
+    tuning.move_work = 8
     # BLAS takes a product whose sides are all this long, and two of them five times as long.
     tuning.blas_side = 2 if tiny else 25
     # Multiply-adds that pay for starting threads, and for one hand-over to a running thread.

@@ -1,181 +1,185 @@
-"""The factorisations on their own. No matrix is empty, and none is wide unless it says so."""
+"""The factorisations on their own, of one matrix or of each in a stack.
+
+A stack has three dimensions here, and so have its factors. No matrix is empty.
+"""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY
+from libc.string cimport memset
 from numpy cimport ndarray
 
-from pinvkit._core.base.arena cimport Arena, doubles, empty
+from pinvkit._core.base.arena cimport Arena, doubles, empty, indices, release, rewind
 from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.matrix cimport (
-    clear, column_norms, copy, largest_entry, scale_columns, set_identity, sum_of_squares,
+from pinvkit._core.base.source cimport Source, load_rows
+from pinvkit._core.base.threads cimport Job, parallel_for, stop_if_interrupted, threads_for
+from pinvkit._core.base.view cimport Mat, T, by_rows, index, nothing
+from pinvkit._core.entry.arrays cimport (
+    count_matrices, member, new_array, read_source, stack_step, to_array, view_of, work_of,
 )
-from pinvkit._core.base.packing cimport forget_packed_rows
-from pinvkit._core.base.powers cimport unit_scale
-from pinvkit._core.base.source cimport FLOAT32, Source, load_rows
-from pinvkit._core.base.symmetry cimport is_symmetric
-from pinvkit._core.base.threads cimport Job, stop_if_interrupted
-from pinvkit._core.base.tuning cimport tuning
-from pinvkit._core.base.view cimport Mat, T, by_columns, cols_of, index, nothing, upper
-from pinvkit._core.entry.arrays cimport new_array, read_source, to_array, view_of, work_of
-from pinvkit._core.factor cimport cholesky as cholesky_kernel
 from pinvkit._core.factor cimport compact_wy, gram_schmidt, householder, triangular
-from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
-from pinvkit._core.factor.svd cimport Svd, small_svd
-from pinvkit._core.factor.tsqr cimport Method, Tree, expand, reduce
-
-from numpy.linalg import LinAlgError
-
-from pinvkit._core.base.errors import NonFiniteError, NotPositiveDefiniteError
+from pinvkit._core.factor.definite cimport checked_cholesky, checked_inverse
+from pinvkit._core.factor.explicit cimport (
+    choose_pivots, explicit_qr, explicit_svd, starts_with_qr,
+)
+from pinvkit._core.factor.magnitudes cimport view_or_load
+from pinvkit._core.factor.svd cimport Svd
+from pinvkit._core.factor.tsqr cimport HOUSEHOLDER, Method
 
 cnp.import_array()
 
-cdef double SAFE_LENGTH = 1e60  # products of columns within this of 1 cannot leave the range
+cdef double CALL_WORK = 4000  # the fixed cost of factoring a matrix, in multiply-adds
+cdef double SVD_WORK = 4  # an SVD has about this many times the work of a QR
+cdef index SHARES = 8  # of a stack for each thread, so that a slow thread holds up little
+
+cdef enum Task:
+    FACTOR
+    INVERT
+    INVERT_UNLESS_SINGULAR
+    QR
+    SVD
 
 
-cdef int load(Arena* arena, Source* source, Mat* out) except -1 nogil:
-    empty(arena, out, source.rows, source.cols)
-    load_rows(source, 0, out[0])
-    return 0
+cdef class Stack:
+    """One task for each matrix of a stack, which may be a stack of one."""
+
+    cdef Source first
+    cdef index count, step, shares
+    cdef bint stacked
+    cdef Task task
+    cdef Method method
+    cdef Mat factors[2]  # those of the first matrix, by rows; or nothing
+    cdef double* values  # for the SVD
+    cdef index* order  # for QR with pivoting
+    cdef dict errors  # by share
+
+    def __cinit__(self, x, Task task):
+        read_source(x, &self.first)
+        self.stacked = isinstance(x, ndarray) and (<ndarray>x).ndim == 3
+        self.count, self.step, self.task = count_matrices(x), stack_step(x), task
+        self.factors[0] = self.factors[1] = nothing()
+
+    cdef ndarray new_lists(self, int number_type):
+        """For each matrix, an entry for each column."""
+        cdef cnp.npy_intp shape[2]
+        shape[0], shape[1] = self.count, self.first.cols
+        return cnp.PyArray_EMPTY(1 + self.stacked, &shape[1 - self.stacked], number_type, False)
+
+    cdef ndarray new_factors(self, int which, index rows, index cols):
+        cdef cnp.npy_intp shape[3]
+        shape[0], shape[1], shape[2] = self.count, rows, cols
+        cdef ndarray made = cnp.PyArray_EMPTY(2 + self.stacked, &shape[1 - self.stacked],
+                                              cnp.NPY_FLOAT64, False)
+        self.factors[which] = by_rows(<double*>made.data, rows, cols)
+        return made
+
+    cdef int factor_one(self, Arena* arena, index number) except -1 nogil:
+        cdef Source source = member(&self.first, number, self.step)
+        cdef Mat left = self.factors[0], right = self.factors[1]
+        cdef index place = number * source.cols
+        cdef Svd svd
+        left.p += number * left.rows * left.cols
+        right.p += number * right.rows * right.cols
+        if self.task == FACTOR:
+            return checked_cholesky(arena, &source, T(left))
+        if self.task == QR:
+            return explicit_qr(arena, &source, self.method, left, right,
+                               self.order + place if self.order else NULL)
+        if self.task == SVD:
+            svd = Svd(left, T(right), self.values + place)
+            return explicit_svd(arena, &source, self.method, &svd)
+        return checked_inverse(arena, &source, self.task == INVERT_UNLESS_SINGULAR, T(left))
+
+    cdef int factor_range(self, Arena* arena, index first, index end) except -1 nogil:
+        cdef Arena start = arena[0]
+        cdef index number
+        for number in range(first, end):
+            self.factor_one(arena, number)
+            rewind(arena, &start)
+            stop_if_interrupted()
+        return 0
+
+    cdef int run(self, double work) except -1:
+        """The threads share the stack; or, if it is shorter than they are many, each matrix."""
+        cdef Job job = Job(self.count * (work + CALL_WORK))
+        cdef int threads
+        with job:
+            threads = threads_for(self.count * (work + CALL_WORK))
+            if threads == 1 or self.count < threads:
+                with nogil:
+                    self.factor_range(&job.arena, 0, self.count)
+            else:
+                self.shares, self.errors = min(self.count, SHARES * threads), {}
+                with nogil:
+                    parallel_for(self.shares, threads, factor_share, <void*>self)
+        if self.errors:
+            raise self.errors[min(self.errors)]
+        return 0
 
 
-cdef int refuse_non_finite() except -1 with gil:
-    raise NonFiniteError
+cdef void factor_share(void* context, index share, int seat) noexcept with gil:
+    """An error waits for the end of the job, so that the first in the stack is the one raised."""
+    cdef Stack stack = <Stack>context
+    cdef Arena arena
+    memset(&arena, 0, sizeof(Arena))
+    try:
+        with nogil:
+            stack.factor_range(&arena, stack.count * share // stack.shares,
+                               stack.count * (share + 1) // stack.shares)
+    except BaseException as error:
+        stack.errors[share] = error
+    finally:
+        release(&arena)
 
 
-cdef bint is_in_range(Mat r, double* lengths) noexcept nogil:
-    cdef index j
-    column_norms(r, lengths)
-    for j in range(r.cols):
-        if not 1 / SAFE_LENGTH <= lengths[j] <= SAFE_LENGTH:
-            return False
-    return True
+def qr(x, Method method, bint want_q, bint complete=False, bint pivoting=False):
+    """Return a list of Q if it is wanted, R, and the order of the columns if they are pivoted."""
+    cdef Stack stack = Stack.__new__(Stack, x, QR)
+    cdef index m = stack.first.rows, n = stack.first.cols, k = m if complete else min(m, n)
+    cdef list factors = [stack.new_factors(0, m, k)] if want_q else []
+    factors.append(stack.new_factors(1, k, n))
+    if pivoting:
+        factors.append(stack.new_lists(cnp.NPY_INTP))
+        stack.order = <index*>(<ndarray>factors[len(factors) - 1]).data
+    stack.method = method
+    stack.run(work_of(&stack.first) + <double>m * (k - min(m, n)) * n)
+    return factors
 
 
-cdef int scale_source(Arena* arena, Source* source) except -1 nogil:
-    """Have each column read at the power of two that brings its largest entry near 1."""
-    cdef double* scale = doubles(arena, source.cols)
-    cdef index first, j
-    cdef Mat rows
-    empty(arena, &rows, min(source.rows, tuning.block_rows), source.cols)
-    clear(by_columns(scale, source.cols, 1))
-    for first from 0 <= first < source.rows by tuning.block_rows:
-        rows.rows = min(rows.rows, source.rows - first)
-        load_rows(source, first, rows)
-        for j in range(source.cols):
-            scale[j] = max(scale[j], largest_entry(cols_of(rows, j, 1)))
-        stop_if_interrupted()
-    for j in range(source.cols):
-        if scale[j] == INFINITY:
-            refuse_non_finite()
-        scale[j] = unit_scale(scale[j])
-    source.scale = scale
-    forget_packed_rows(source)
-    return 0
+def svd_starts_with_qr(Method method, index rows, index cols):
+    return starts_with_qr(method, rows, cols)
 
 
-cdef int reduce_as_given(Arena* arena, Tree* tree, Source* source, Method method, Mat store,
-                         Mat* r) except -1 nogil:
-    """Reduce the rows to R. Columns near overflow or underflow are scaled meanwhile."""
-    cdef double* factors = doubles(arena, source.cols)
-    cdef index j
-    reduce(arena, tree, source, method, store, r)
-    if not is_in_range(r[0], factors):
-        scale_source(arena, source)
-        reduce(arena, tree, source, method, store, r)
-        for j in range(source.cols):
-            factors[j] = 1 / source.scale[j]
-        scale_columns(r[0], factors, r[0])
-    return 0
+def svd(x, Method method, bint vectors, bint full):
+    """Return a list of U, s and V', or of s alone. x has no more columns than rows."""
+    cdef Stack stack = Stack.__new__(Stack, x, SVD)
+    cdef index m = stack.first.rows, n = stack.first.cols, k = m if full and vectors else n
+    cdef ndarray s = stack.new_lists(cnp.NPY_FLOAT64)
+    factors = [stack.new_factors(0, m, k), s, stack.new_factors(1, n, n)] if vectors else [s]
+    stack.method, stack.values = method, <double*>s.data
+    stack.run(SVD_WORK * (work_of(&stack.first) + <double>m * (k - n) * n))
+    return factors
 
 
-def qr(x, Method method, bint want_q):
-    """Return Q, or None, and R."""
-    cdef Source source
-    cdef Tree tree
-    cdef Mat core
-    read_source(x, &source)
-    cdef ndarray r = new_array(source.cols, source.cols)
-    cdef Mat square = view_of(r)
-    cdef ndarray q = new_array(source.rows, source.cols) if want_q else None
-    cdef Mat store = view_of(q) if want_q else nothing()
-    cdef Job job = Job(work_of(&source))
-    with job, nogil:
-        reduce_as_given(&job.arena, &tree, &source, method, store, &core)
-        if want_q:  # Q times the identity, which borrows the memory of R
-            set_identity(square)
-            expand(&job.arena, &tree, upper(square))
-        copy(core, square)
-    return q, r
+def cholesky(x, bint invert, bint refuse_singular=False):
+    """Return L' from the lower triangle of x, or the inverse of x."""
+    cdef Task task = FACTOR if not invert else INVERT_UNLESS_SINGULAR if refuse_singular else INVERT
+    cdef Stack stack = Stack.__new__(Stack, x, task)
+    result = stack.new_factors(0, stack.first.rows, stack.first.rows)
+    stack.run(work_of(&stack.first) / 2)
+    return result
 
 
 def pivot_order(x):
-    """The order in which QR with column pivoting takes the columns of x, which may be wide."""
+    """The order in which QR with column pivoting takes the columns of x."""
     cdef Source source
-    cdef PivotedQr result
     cdef Mat a
     read_source(x, &source)
     cdef Job job = Job(work_of(&source))
     with job:
         with nogil:
-            load(&job.arena, &source, &a)
-            pivoted_qr(&job.arena, a, 0, 1, &result)
-        return [result.order[j] for j in range(source.cols)]
-
-
-def svd(x, Method method, bint vectors, bint qr_first):
-    """Return U, s as a column, and V'. Without vectors, U and V' are None."""
-    cdef Source source
-    cdef Tree tree
-    cdef Mat core
-    cdef Svd result
-    read_source(x, &source)
-    cdef ndarray u = new_array(source.rows, source.cols) if vectors else None
-    cdef Mat store = view_of(u) if vectors else nothing()
-    cdef Job job = Job(4 * work_of(&source))
-    with job:
-        with nogil:
-            if qr_first:
-                reduce_as_given(&job.arena, &tree, &source, method, store, &core)
-            else:
-                load(&job.arena, &source, &core)
-                if largest_entry(core) == INFINITY:
-                    refuse_non_finite()
-            small_svd(&job.arena, core, method, vectors, &result)
-            if vectors and qr_first:
-                expand(&job.arena, &tree, result.u)
-            elif vectors:
-                copy(result.u, store)
-            stop_if_interrupted()
-        s = to_array(by_columns(result.s, source.cols, 1))
-        return u, s, to_array(T(result.v)) if vectors else None
-
-
-def cholesky(x, bint invert):
-    """Return L from the lower triangle of x, or the inverse of x."""
-    cdef Source source
-    cdef Mat work
-    cdef index done
-    cdef bint finite, symmetric
-    read_source(x, &source)
-    cdef ndarray result = new_array(source.rows, source.rows)
-    cdef Mat a = T(view_of(result))
-    cdef Job job = Job(work_of(&source) / 2)
-    with job, nogil:
-        load_rows(&source, 0, T(a) if invert else a)  # either triangle will do for the inverse
-        symmetric = invert and is_symmetric(a, 1e-3 if source.kind == FLOAT32 else 1e-8)
-        finite = symmetric or sum_of_squares(a) < INFINITY or largest_entry(a) < INFINITY
-        symmetric |= not invert
-        done = cholesky_kernel.cholesky(a) if finite and symmetric else 0
-        if invert and done == a.rows:
-            empty(&job.arena, &work, a.rows, a.rows)
-            cholesky_kernel.cholesky_inverse(a, work, a)
-    if not finite:
-        raise NonFiniteError
-    if not symmetric:
-        raise LinAlgError("the matrix is not symmetric, so it has no Cholesky inverse; use pinv")
-    if done < a.rows:
-        raise NotPositiveDefiniteError(done)
-    return result if invert else result.T
+            order = indices(&job.arena, source.cols)
+            view_or_load(&job.arena, &source, &a)
+            choose_pivots(&job.arena, a, HOUSEHOLDER, order)
+        return [order[j] for j in range(source.cols)]
 
 
 def gram_schmidt_as_printed(x, bint classical):
@@ -187,7 +191,8 @@ def gram_schmidt_as_printed(x, bint classical):
     cdef Job job = Job(work_of(&source))
     with job:
         with nogil:
-            load(&job.arena, &source, &a)
+            empty(&job.arena, &a, source.rows, n)
+            load_rows(&source, 0, a)
             empty(&job.arena, &r, n, n)
             empty(&job.arena, &t, householder.panel_width(a.rows, n, False), n)
             if classical:

@@ -16,23 +16,21 @@ The long columns of a tall matrix would not stay in cache from 2 to 3. So it is 
 where the same steps begin at 4.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport fabs
 from libc.string cimport memset
 
 from pinvkit._core.base.arena cimport doubles, empty, zeros
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport clear, copy, largest_entry, scale_all, sum_of_squares
+from pinvkit._core.base.matrix cimport clear, copy, largest_entry
 from pinvkit._core.base.powers cimport unit_scale
 from pinvkit._core.base.threads cimport parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport T, at, block, by_columns, corner, round_up, rows_of
 from pinvkit._core.factor.householder cimport make_reflector
+from pinvkit._core.factor.magnitudes cimport bring_into_range
 from pinvkit._core.simd.table cimport Reflections
 
-from pinvkit._core.base.errors import NonFiniteError
-
-cdef double SAFE_SQUARES = 1e60  # a matrix whose squared norm is within this of 1 is not scaled
-cdef double NEGLIGIBLE = 1e-150  # beside such a matrix; the products of a shorter row underflow
+cdef double NEGLIGIBLE = 1e-150  # beside a matrix in range; the products of a shorter row underflow
 cdef double STEP_WORK = 4  # multiply-adds for each entry in a step
 cdef index RUN = 256  # columns summed from zero, so that rounding grows with neither count alone
 
@@ -43,22 +41,12 @@ cdef struct Step:
     bint backward  # every other pass, so as to start with the columns that are still in cache
 
 
-cdef int refuse_non_finite() except -1 with gil:
-    raise NonFiniteError
-
-
 cdef double load_in_range(Arena* arena, Mat a, Mat* out) except -1 nogil:
     """Copy A, with zeros below it to fill whole vectors. Return the scale that it was given."""
     empty(arena, out, round_up(a.rows, simd.lanes), a.cols)
     clear(corner(out[0], a.rows, 0))
     copy(a, rows_of(out[0], 0, a.rows))
-    if 1 / SAFE_SQUARES < sum_of_squares(out[0]) < SAFE_SQUARES:
-        return 1
-    cdef double largest = largest_entry(out[0])
-    if largest == INFINITY:
-        refuse_non_finite()
-    scale_all(out[0], unit_scale(largest))
-    return unit_scale(largest)
+    return bring_into_range(out[0])
 
 
 cdef void reflect_share(void* context, index piece, int seat) noexcept nogil:

@@ -1,17 +1,40 @@
 """Cholesky factorisation, A = L L', plain and pivoted, and the inverse that it gives.
 
-A is stored by columns. Only its lower triangle is read, and L overwrites it.
+A is stored by columns. Only its lower triangle is read, and L overwrites it. A large matrix is
+factored a panel of columns at a time (Golub and Van Loan, section 4.2):
+
+    1. A11 = L11 L11', by recursion on halves
+    2. L21 = A21 inv(L11')
+    3. A22 -= L21 L21', and A22 is factored in the same way
+
+The threads share step 3 by strips. The one with the first strip goes on to steps 1 and 2 of the
+next panel, so that the others need not wait for them.
 """
 
 from libc.math cimport sqrt
 
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport copy, keep_upper, swap_columns
-from pinvkit._core.base.threads cimport interrupted
+from pinvkit._core.base.matrix cimport clear, copy, keep_upper, swap_columns
+from pinvkit._core.base.threads cimport interrupted, parallel_for, threads_for
 from pinvkit._core.base.tuning cimport tuning
-from pinvkit._core.base.view cimport T, at, block, cols_of, corner, get, lower, put, round_up, upper
-from pinvkit._core.factor.triangular cimport invert_upper, solve_right, split
+from pinvkit._core.base.view cimport T, at, block, cols_of, corner, get, lower, put, rows_of, upper
+from pinvkit._core.factor.triangular cimport invert_upper, solve_right, split, strip_width
+
+cdef struct Update:
+    Mat l21, a22
+    index width
+    bint look_ahead
+    index done  # the columns of the next panel that were factored
+
+cdef struct Finish:
+    Mat factor
+    index width  # of the panels
+    const index* swaps  # or NULL
+
+cdef struct Inverse:
+    Mat w, out
+    index width
 
 
 cdef index factor_columns(Mat a) noexcept nogil:
@@ -31,23 +54,79 @@ cdef index factor_columns(Mat a) noexcept nogil:
     return n
 
 
+cdef index factor_panel(Mat a, index h) noexcept nogil:
+    """Steps 1 and 2, on the first h columns. Return how many have a positive pivot."""
+    cdef Mat a11 = block(a, 0, 0, h, h)
+    cdef index done = factor_halves(a11)
+    if done == h:
+        solve_right(block(a, h, 0, a.rows - h, h), upper(T(a11)))  # L21 = A21 inv(L11')
+    return done
+
+
 cdef index factor_halves(Mat a) noexcept nogil:
     cdef index n = a.rows, h = split(n)
     if n <= 4 * tuning.unblocked:
         return factor_columns(a)
-    cdef Mat a11 = block(a, 0, 0, h, h), a21 = block(a, h, 0, n - h, h), a22 = corner(a, h, h)
-    cdef index done = factor_halves(a11)
+    cdef Mat a21 = block(a, h, 0, n - h, h), a22 = corner(a, h, h)
+    cdef index done = factor_panel(a, h)
     if done < h:
         return done
-    solve_right(a21, upper(T(a11)))  # L21 = A21 inv(L11')
     gemm(-1, a21, T(a21), 1, lower(a22))  # A22 -= L21 L21'
     return h + factor_halves(a22)
 
 
+cdef void update_strip(void* context, index piece, int seat) noexcept nogil:
+    cdef Update* u = <Update*>context
+    cdef index first = piece * u.width, count = min(u.width, u.a22.cols - first)
+    cdef Mat top = rows_of(u.l21, first, count), strip = cols_of(u.a22, first, count)
+    gemm(-1, top, T(top), 1, lower(rows_of(strip, first, count)))
+    gemm(-1, corner(u.l21, first + count, 0), T(top), 1, corner(strip, first + count, 0))
+    if piece == 0 and u.look_ahead:
+        u.done = factor_panel(u.a22, count)
+
+
+cdef index update_rest(Mat a, index h, bint look_ahead) noexcept nogil:
+    """Step 3, after a panel of h columns. Return how many more were factored by looking ahead."""
+    cdef index n = a.rows - h
+    cdef Update u = Update(block(a, h, 0, n, h), corner(a, h, h), strip_width(n), look_ahead, 0)
+    parallel_for((n + u.width - 1) // u.width, threads_for(0.5 * n * n * h), update_strip, &u)
+    return u.done
+
+
+cdef void finish_panel(void* context, index piece, int seat) noexcept nogil:
+    """Zero a panel above the diagonal, and give it the exchanges of rows that came after it."""
+    cdef Finish* job = <Finish*>context
+    cdef index first = piece * job.width, end = min(first + job.width, job.factor.cols), j, k
+    cdef Mat panel = cols_of(job.factor, first, end - first)
+    cdef double* column
+    clear(rows_of(panel, 0, first))
+    keep_upper(T(corner(panel, first, 0)))
+    for k in range(panel.cols if job.swaps else 0):
+        column = at(panel, 0, k)
+        for j in range(end, job.factor.cols):
+            column[j], column[job.swaps[j]] = column[job.swaps[j]], column[j]
+
+
+cdef void finish(Mat factor, index width, const index* swaps) noexcept nogil:
+    cdef Finish job = Finish(factor, width, swaps)
+    parallel_for((factor.cols + width - 1) // width,
+                 threads_for(0.5 * tuning.move_work * factor.cols * factor.cols), finish_panel, &job)
+
+
+cdef index factor_by_panels(Mat a) noexcept nogil:
+    cdef index n = a.rows, first = 0, h = strip_width(n), done = factor_panel(a, h)
+    while done == h and first + h < n:  # Ctrl-C skips the look-ahead, and so ends this too
+        done = update_rest(corner(a, first, first), h, True)
+        first += h
+        h = min(strip_width(n - first), n - first)
+    return first + done
+
+
 cdef index cholesky(Mat a) noexcept nogil:
     """Return the number of columns factored: fewer than all if a pivot is not positive."""
-    cdef index done = factor_halves(a)
-    keep_upper(T(a))
+    cdef index width = strip_width(a.rows)
+    cdef index done = factor_halves(a) if a.rows <= 2 * width else factor_by_panels(a)
+    finish(a, width, NULL)
     return done
 
 
@@ -63,11 +142,32 @@ cdef void mirror_upper(Mat a) noexcept nogil:
                 put(a, j, i, get(a, i, j))
 
 
+cdef void multiply_strip(void* context, index piece, int seat) noexcept nogil:
+    """Some columns of W W' down to the diagonal, and their mirror image."""
+    cdef Inverse* job = <Inverse*>context
+    cdef index n = job.w.rows, first = piece * job.width, count = min(job.width, n - first)
+    cdef index end = first + count
+    cdef Mat w22 = upper(block(job.w, first, first, count, count))
+    cdef Mat w23 = block(job.w, first, end, count, n - end)
+    cdef Mat above = block(job.out, 0, first, first, count)
+    cdef Mat square = upper(block(job.out, first, first, count, count))
+    gemm(1, w22, T(w22), 0, square)
+    if first:
+        gemm(1, block(job.w, 0, first, first, count), T(w22), 0, above)
+    if end < n:
+        gemm(1, w23, T(w23), 1, square)
+        gemm(1, block(job.w, 0, end, first, n - end), T(w23), 1, above)
+    mirror_upper(square)
+    copy(T(above), block(job.out, first, 0, count, first))
+
+
 cdef void cholesky_inverse(Mat factor, Mat work, Mat out) noexcept nogil:
     """inv(L L') = W W', where W = inv(L') is left in `work`. `out` may be `factor`."""
+    cdef index n = out.rows, width = strip_width(n)
+    cdef Inverse job = Inverse(work, out, max(n, 1) if n <= 2 * width else width)
     invert_upper(T(factor), work)
-    gemm(1, upper(work), T(upper(work)), 0, upper(out))
-    mirror_upper(out)
+    parallel_for((n + job.width - 1) // job.width, threads_for(<double>n * n * n / 6),
+                 multiply_strip, &job)
 
 
 cdef void swap_symmetric(Mat a, index j, index p) noexcept nogil:
@@ -79,39 +179,25 @@ cdef void swap_symmetric(Mat a, index j, index p) noexcept nogil:
         at(a, k, j)[0], at(a, p, k)[0] = get(a, p, k), get(a, k, j)
 
 
-cdef void swap_finished_rows(Mat a, index width, const index* swaps) noexcept nogil:
-    """Give each panel of L the exchanges that came after it, a column at a time."""
-    cdef index j, k
-    cdef double* column
-    for k in range(a.cols):
-        column = at(a, 0, k)
-        for j in range(round_up(k + 1, width), a.cols):
-            column[j], column[swaps[j]] = column[swaps[j]], column[j]
-
-
 cdef index pivoted_cholesky(Mat a, double floor, index most, index* swaps,
                             double* left) noexcept nogil:
     """Factor with the largest pivot first, until none exceeds `floor` or `most` are done.
 
     Return their number. Step j exchanged j with swaps[j]; `left` holds the diagonal that remains.
     """
-    cdef index n = a.rows, first = 0, i, j, p
+    cdef index n = a.rows, first = 0, p = 0, j
     cdef index width = tuning.panel * min(1 + n // (16 * tuning.panel), 4)
-    cdef Mat panel
     cdef double* column
-    for i in range(n):
-        left[i] = get(a, i, i)
+    for j in range(n):
+        left[j] = get(a, j, j)
+        if left[j] > left[p]:
+            p = j
     for j in range(most):
-        p = j
-        for i in range(j + 1, n):
-            if left[i] > left[p]:
-                p = i
         if not left[p] > floor:
             most = j
             break
         if j - first == width:
-            panel = block(a, j, first, n - j, j - first)
-            gemm(-1, panel, T(panel), 1, lower(corner(a, j, j)))  # A22 -= L21 L21'
+            update_rest(corner(a, first, first), width, False)
             first = j
             if interrupted():
                 return 0
@@ -124,9 +210,6 @@ cdef index pivoted_cholesky(Mat a, double floor, index most, index* swaps,
              1, block(a, j + 1, j, n - j - 1, 1))
         column = at(a, 0, j)
         column[j] = sqrt(left[j])
-        simd.scale(n - j - 1, 1 / column[j], column + j + 1, column + j + 1)
-        for i in range(j + 1, n):
-            left[i] -= column[i] * column[i]
-    swap_finished_rows(cols_of(a, 0, most), width, swaps)
-    keep_upper(T(cols_of(a, 0, most)))
+        p = j + 1 + simd.finish_column(n - j - 1, 1 / column[j], column + j + 1, left + j + 1)
+    finish(cols_of(a, 0, most), width, swaps)
     return most

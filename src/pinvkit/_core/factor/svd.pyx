@@ -12,8 +12,7 @@ from libc.string cimport memcpy
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
 from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.matrix cimport copy, norm, scale_all, sort_descending
-from pinvkit._core.base.powers cimport unit_scale
+from pinvkit._core.base.matrix cimport copy, sort_descending
 from pinvkit._core.base.threads cimport parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport T, at, cols_of, corner, nothing, rows_of
@@ -24,10 +23,8 @@ from pinvkit._core.factor.householder cimport (
     apply_q_transposed, from_reflectors, householder_qr, q_times,
 )
 from pinvkit._core.factor.jacobi cimport jacobi_svd
+from pinvkit._core.factor.magnitudes cimport bring_into_range
 from pinvkit._core.factor.tsqr cimport AUTO, GOLUB_REINSCH, JACOBI, QR_SVD
-
-cdef double SAFE_NORM = 1e100  # the QR of a matrix whose norm is within this of 1 stays in range
-cdef double MOVE_WORK = 8  # moving an entry takes as long as so many multiply-adds
 
 # For U and for V: the columns, their new order, and room for one of them.
 cdef struct Sorting:
@@ -69,7 +66,7 @@ cdef int sort_svd(Arena* arena, index n, bint vectors, Svd* svd) except -1 nogil
     if vectors:
         job.vectors[0], job.order[0], job.spare[0] = svd.u, order, s + n
         job.vectors[1], job.order[1], job.spare[1] = svd.v, order + n, s + 2 * n
-        parallel_for(2, threads_for(MOVE_WORK * n * n), sort_columns, &job)
+        parallel_for(2, threads_for(tuning.move_work * n * n), sort_columns, &job)
     return stop_if_interrupted()
 
 
@@ -78,10 +75,7 @@ cdef double reduce_to_triangle(Arena* arena, Mat a, Qr* qr) except -1 nogil:
     cdef Mat work
     empty(arena, &work, a.rows, a.cols)
     copy(a, work)
-    cdef double size = norm(work), scale = 1
-    if not 1 / SAFE_NORM < size < SAFE_NORM:
-        scale = unit_scale(size)
-        scale_all(work, scale)
+    cdef double scale = bring_into_range(work)
     householder_qr(arena, work, qr)
     stop_if_interrupted()
     return scale

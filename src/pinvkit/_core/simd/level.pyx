@@ -4,6 +4,7 @@ from cpython.pycapsule cimport PyCapsule_New
 
 from pinvkit._core.simd.packed cimport pack, packed_gram, packed_multiply
 from pinvkit._core.simd.panels cimport panel_step
+from pinvkit._core.simd.pivots cimport finish_column
 from pinvkit._core.simd.products cimport inner_products, outer_products, scalar_products
 from pinvkit._core.simd.reflections cimport reflect_columns
 from pinvkit._core.simd.residuals cimport dense_residual, fold, packed_residual
@@ -32,6 +33,7 @@ cdef Loops table = Loops(
     fold=fold,
     dense_residual=dense_residual,
     packed_residual=packed_residual,
+    finish_column=finish_column,
     reflect_columns=reflect_columns,
     find_roots=find_roots,
     fit_weights=fit_weights,

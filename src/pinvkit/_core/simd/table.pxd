@@ -61,6 +61,8 @@ cdef struct Loops:
     void (*fold)(index, double*, double*) noexcept nogil
     void (*dense_residual)(Mat, const double*, Pair, Mat, Pair, double*) noexcept nogil
     void (*packed_residual)(Packed, const double*, Pair, Mat, Pair, Precision) noexcept nogil
+    # pivots.pxd
+    index (*finish_column)(index, double, double*, double*) noexcept nogil
     # reflections.pxd
     void (*reflect_columns)(Reflections*, index, index, bint, double*) noexcept nogil
     # secular.pxd
