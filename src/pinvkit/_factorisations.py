@@ -155,7 +155,7 @@ def cholesky_inverse(
     ------
     LinAlgError
         If `a` is not symmetric, not positive definite, or singular to rounding. It is singular
-        if, scaled to a unit diagonal, it has an eigenvalue below 8 epsilons of its own type plus
+        if, scaled to a unit diagonal, it has an eigenvalue below 64 epsilons of its own type plus
         n of float64.
 
     Examples

@@ -40,7 +40,7 @@ def peak_bytes(function, *arguments):
 
 def test_tracemalloc_sees_the_core(rng):
     # This method works on a whole copy, and returns almost nothing.
-    x = rng.random((20_000, 20))
+    x = rng.random((40_000, 20))  # too large for the block that is kept between calls
     assert peak_bytes(lambda: pinvkit.svd(x, method="golub_reinsch", compute_uv=False)) >= x.nbytes
 
 

@@ -109,8 +109,8 @@ cdef void finish_panel(void* context, index piece, int seat) noexcept nogil:
 
 cdef void finish(Mat factor, index width, const index* swaps) noexcept nogil:
     cdef Finish job = Finish(factor, width, swaps)
-    parallel_for((factor.cols + width - 1) // width,
-                 threads_for(0.5 * tuning.move_work * factor.cols * factor.cols), finish_panel, &job)
+    cdef int threads = threads_for(0.5 * tuning.move_work * factor.cols * factor.cols)
+    parallel_for((factor.cols + width - 1) // width, threads, finish_panel, &job)
 
 
 cdef index factor_by_panels(Mat a) noexcept nogil:

@@ -27,7 +27,9 @@ from pinvkit._core.base.errors import NotPositiveDefiniteError
 # The asymmetry that passes for rounding, relative to the diagonal: about half of the digits.
 cdef double DOUBLE_ASYMMETRY = 1e-8
 cdef double SINGLE_ASYMMETRY = 1e-3
-cdef double ROUNDINGS = 8  # epsilons by which the sums that made A may move a scaled eigenvalue
+# Epsilons by which the sums that made A may move a scaled eigenvalue. BLAS adds a few hundred terms
+# in a row, and equal terms, as from a constant column, all round the same way.
+cdef double ROUNDINGS = 64
 cdef int POWER_STEPS = 4  # from the best column of H; a singular matrix shows in the first
 cdef index STRIP = 32  # columns copied at a time: few, so as to take little above the diagonal
 
