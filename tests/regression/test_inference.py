@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from flint import fmpq, fmpq_mat
 from numpy.testing import assert_allclose
@@ -137,6 +138,30 @@ def test_a_wide_sparse_matrix_gets_errors_for_its_full_columns(monkeypatch):
     monkeypatch.setattr(_sandwich, "MOST_COLUMNS", 20)
     model = ours("robust", scipy.sparse.csr_array(encode(table, "drop_first")))
     assert_allclose(model.stderr_, [expected, *[np.nan] * 299], rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_the_weights_does_not_matter(kind, unit):
+    found, expected = (ours(kind, weights=WEIGHTS * u).summary().errors for u in (unit, 1))
+    assert_allclose(found, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_large_fit_keeps_eight_digits_beside_a_timestamp(rng, kind):
+    m = 200_000
+    table = pd.DataFrame({"at": 1.8e9 + 1e5 * rng.random(m), "u": rng.standard_normal(m)})
+    table["g"] = pd.Categorical(rng.integers(0, 9, m))
+    y, weights = rng.standard_normal(m) * (1 + abs(table["u"])), rng.random(m)
+    groups, options = None, {"cov_type": "HC1"} if kind == "robust" else {}
+    if kind in CLUSTERS:
+        groups = rng.permutation(m) % (50 if kind == "few clusters" else m // 2)
+        options = {"cov_type": "cluster", "cov_kwds": {"groups": groups}}
+    shifted = encode(table.assign(at=table["at"] - 1.8e9), "drop_first", scale={"at": 1e5})
+    expected = sm.WLS(y.to_numpy(), np.c_[np.ones(m), shifted], weights).fit(**options).bse[1:]
+    model = LinearRegression(encoding="drop_first", errors="robust" if options else "classical")
+    found = model.fit(table, y, weights, groups).stderr_
+    assert_allclose([1e5 * found[0], *found[1:]], expected, rtol=1e-8)
 
 
 def exact_errors(x, y, groups):

@@ -7,7 +7,8 @@ rewrites keep its digits.
    first row of G then holds all that cancels, so it is not used. It follows from the others,
    because the fit to a target of ones is known: the intercept alone.
 2. If the centred columns are still nearly dependent, each row is multiplied by G before it is
-   squared. So it is beside a wide factor too, where only some columns of G can be afforded.
+   squared. The same is done for extreme weights, and beside a wide factor, where only some columns
+   of G can be afforded.
 """
 
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ MOST_COLUMNS = 1024  # up to this width every column gets an error: the meat tak
 # Above it, a narrow factor gets errors if the columns of G stay within either of these.
 BASIS_ENTRIES, BASIS_ENTRIES_A_ROW = 2**24, 4
 MOST_INFLATION = 1e4  # of a variance; G M G loses about as many digits as this has
+MOST_MASS = 1e50  # M holds the squares of the weights, and must stay in range
 CHUNK_ENTRIES = 2**20  # of the dense products for new rows
 
 
@@ -117,11 +119,12 @@ def sandwiches(
     order, numbers, factors, sparse = _in_kernel_order(design)
 
     basis = None
-    if len(columns) < design.width or _is_inflated(design, targets.mass * mean_squares, covariance):
+    is_plain = len(columns) == design.width and 1 / MOST_MASS < targets.mass < MOST_MASS
+    if not is_plain or _is_inflated(design, targets.mass * mean_squares, covariance):
         basis = centring.bread(covariance)[order]
         if design.ones:  # the constant stays a variable of its own, in front
             basis[0] = 0
-            basis = np.column_stack([np.eye(design.width, 1), basis])
+            basis = np.column_stack([np.eye(design.width, 1) / targets.mass, basis])
         basis = np.ascontiguousarray(basis)
     back = np.argsort(order) if basis is None else np.arange(basis.shape[1])
 

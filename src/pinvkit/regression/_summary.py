@@ -135,7 +135,7 @@ class Summary:
         tables, several = [], len(self.loss) > 1
         for k in range(len(self.loss)):
             title = f"target {k}: " * several
-            title += f"mean squared loss {self.loss[k]:.6g}, R^2 {self.r2[k]:.4f}"
+            title += f"mean squared loss {self.loss[k]:.6g}, R^2 {self.r2[k]:z.4f}"
             column = (self.coefficients[:, k], self.errors[:, k], self.degrees_of_freedom)
             tables.append((title, table_rows(self._layout, self.names, *column)))
         size = f"{self.rows:,} rows, {self._layout.width:,} columns, rank {self.rank:,}"
