@@ -151,7 +151,7 @@ def test_the_unit_of_the_weights_does_not_matter(kind, unit):
 def test_a_large_fit_keeps_eight_digits_beside_a_timestamp(rng, kind):
     m = 200_000
     table = pd.DataFrame({"at": 1.8e9 + 1e5 * rng.random(m), "u": rng.standard_normal(m)})
-    table["g"] = pd.Categorical(rng.integers(0, 9, m))
+    table = table.assign(**{f"g{k}": pd.Categorical(rng.integers(0, k, m)) for k in (9, 20)})
     y, weights = rng.standard_normal(m) * (1 + abs(table["u"])), rng.random(m)
     groups, options = None, {"cov_type": "HC1"} if kind == "robust" else {}
     if kind in CLUSTERS:
