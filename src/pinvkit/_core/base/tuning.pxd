@@ -10,6 +10,7 @@ cdef struct Tuning:
     index panel
     index strip
     index update_strip
+    index short_reflector
     index long_column
     index qr_first_size
     index root_strip

@@ -26,6 +26,8 @@ def use_tiny_blocks(bint tiny):
     tuning.strip = 8 if tiny else 96
     # Columns that a thread takes at a time when a panel is applied.
     tuning.update_strip = 2 if tiny else 48
+    # Reflectors up to this length are applied one at a time: calling gemm would cost more.
+    tuning.short_reflector = 2 if tiny else 12
     # From this length, the columns in use during a step of bidiagonalisation crowd the cache.
     tuning.long_column = 12 if tiny else 1024
     # Entries from which a tall matrix repays the fixed cost of a QR before its SVD.

@@ -22,12 +22,12 @@ from pinvkit._core.factor.explicit cimport (
 )
 from pinvkit._core.factor.magnitudes cimport view_or_load
 from pinvkit._core.factor.svd cimport Svd
-from pinvkit._core.factor.tsqr cimport HOUSEHOLDER, Method
+from pinvkit._core.factor.tsqr cimport HOUSEHOLDER, JACOBI, Method
 
 cnp.import_array()
 
-cdef double CALL_WORK = 4000  # the fixed cost of factoring a matrix, in multiply-adds
-cdef double SVD_WORK = 4  # an SVD has about this many times the work of a QR
+cdef double CALL_WORK = 10_000  # the fixed cost of factoring a matrix, in multiply-adds
+cdef double SVD_WORK = 4  # singular vectors, or Jacobi sweeps, cost about this many QRs
 cdef index SHARES = 8  # of a stack for each thread, so that a slow thread holds up little
 
 cdef enum Task:
@@ -99,10 +99,10 @@ cdef class Stack:
 
     cdef int run(self, double work) except -1:
         """The threads share the stack; or, if it is shorter than they are many, each matrix."""
-        cdef Job job = Job(self.count * (work + CALL_WORK))
+        cdef Job job = Job(self.count * work)
         cdef int threads
         with job:
-            threads = threads_for(self.count * (work + CALL_WORK))
+            threads = threads_for(self.count * work)
             if threads == 1 or self.count < threads:
                 with nogil:
                     self.factor_range(&job.arena, 0, self.count)
@@ -130,6 +130,11 @@ cdef void factor_share(void* context, index share, int seat) noexcept with gil:
         release(&arena)
 
 
+cdef double qr_work(Source* source, index q_cols) noexcept:
+    cdef double extra_cols = max(q_cols - source.cols, 0)
+    return CALL_WORK + work_of(source) + extra_cols * source.rows * source.cols
+
+
 def qr(x, Method method, bint want_q, bint complete=False, bint pivoting=False):
     """Return a list of Q if it is wanted, R, and the order of the columns if they are pivoted."""
     cdef Stack stack = Stack.__new__(Stack, x, QR)
@@ -140,7 +145,7 @@ def qr(x, Method method, bint want_q, bint complete=False, bint pivoting=False):
         factors.append(stack.new_lists(cnp.NPY_INTP))
         stack.order = <index*>(<ndarray>factors[len(factors) - 1]).data
     stack.method = method
-    stack.run(work_of(&stack.first) + <double>m * (k - min(m, n)) * n)
+    stack.run(qr_work(&stack.first, k))
     return factors
 
 
@@ -155,7 +160,8 @@ def svd(x, Method method, bint vectors, bint full):
     cdef ndarray s = stack.new_lists(cnp.NPY_FLOAT64)
     factors = [stack.new_factors(0, m, k), s, stack.new_factors(1, n, n)] if vectors else [s]
     stack.method, stack.values = method, <double*>s.data
-    stack.run(SVD_WORK * (work_of(&stack.first) + <double>m * (k - n) * n))
+    cdef double work = qr_work(&stack.first, k)
+    stack.run(SVD_WORK * work if vectors or method == JACOBI else work)
     return factors
 
 
@@ -164,7 +170,7 @@ def cholesky(x, bint invert, bint refuse_singular=False):
     cdef Task task = FACTOR if not invert else INVERT_UNLESS_SINGULAR if refuse_singular else INVERT
     cdef Stack stack = Stack.__new__(Stack, x, task)
     result = stack.new_factors(0, stack.first.rows, stack.first.rows)
-    stack.run(work_of(&stack.first) / 2)
+    stack.run(qr_work(&stack.first, 0) / 2)
     return result
 
 

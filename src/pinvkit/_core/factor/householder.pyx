@@ -156,11 +156,32 @@ cdef void apply_earlier_panels(Mat v, Mat t, index j, bint triangular, Mat c,
         reflect(reflectors_of(v, t, j), panel_of(t, j), corner(c, j, j if triangular else 0), work)
 
 
+cdef void expand_unblocked(Mat v, Mat t, Mat seed, Mat out) noexcept nogil:
+    """One reflector at a time: x -= tau v (v'x), where tau is on the diagonal of T."""
+    cdef index i, j, k
+    cdef double tau, step
+    for k in range(out.cols):
+        for i in range(out.rows):
+            put(out, i, k, get(seed, i, k) if i < seed.rows else 0)
+    for j in range(v.cols - 1, -1, -1):
+        tau = get(t, j % t.rows, j)
+        for k in range(j if seed.shape == UPPER else 0, out.cols):
+            step = 0
+            for i in range(j, v.rows):
+                step += get(v, i, j) * get(out, i, k)
+            step *= tau
+            for i in range(j, v.rows):
+                at(out, i, k)[0] -= step * get(v, i, j)
+
+
 cdef void expand(Mat v, Mat t, Mat seed, Mat out, double* work) noexcept nogil:
     """out = Q [seed; 0], by applying the panels from last to first."""
     cdef index n = v.cols, j = (n - 1) // t.rows * t.rows
     if n == 0:
         clear(out)
+        return
+    if max(out.rows, out.cols) <= tuning.short_reflector:
+        expand_unblocked(v, t, seed, out)
         return
     # The last panel meets only the zeros below the seed, so V' C needs just the top of V.
     cdef index skip = j if seed.shape == UPPER else 0, b = n - j, c = seed.cols - skip
@@ -198,7 +219,10 @@ cdef void block_panel(void* context, index piece, int seat) noexcept nogil:
 
 
 cdef int from_reflectors(Arena* arena, Mat v, const double* tau, Qr* qr) except -1 nogil:
-    """Block reflectors that were made one at a time. qr.r is left alone."""
+    """Block reflectors that were made one at a time. qr.r is left alone, and `tau` must last."""
+    if v.rows <= tuning.short_reflector:  # panels of one column, whose T is tau
+        qr.v, qr.t = v, by_columns(<double*>tau, 1, v.cols)
+        return 0
     cdef index width = panel_width(v.rows, v.cols, True)
     cdef int threads = threads_for(<double>v.rows * v.cols * width)
     cdef Blocking job
