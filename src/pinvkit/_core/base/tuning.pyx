@@ -34,7 +34,7 @@ def use_tiny_blocks(bint tiny):
     tuning.qr_first_size = 30 if tiny else 4096
     # Singular vectors that divide and conquer makes and multiplies at a time: wide enough for BLAS.
     tuning.root_strip = 3 if tiny else 256
-    # Width of a thread's strip in the Cholesky factor and the inverses: just enough for BLAS.
+    # Width of a thread's strip in a Cholesky factor, an inverse or a full Q: just enough for BLAS.
     tuning.triangle_strip = 6 if tiny else 128
     # Moving an entry of a matrix takes about as long as this many multiply-adds.
     tuning.move_work = 8

@@ -27,6 +27,10 @@ cdef struct Step:
     index width
     double* work
 
+cdef struct Tail:
+    Mat v, steps, out  # out = -V steps, stored by columns
+    index pieces
+
 cdef struct Blocking:
     Qr* qr
     const double* tau
@@ -257,6 +261,17 @@ cdef int apply_q_transposed(Arena* arena, Qr* qr, Mat c) except -1 nogil:
     return stop_if_interrupted()
 
 
+cdef void write_tail(void* context, index piece, int seat) noexcept nogil:
+    """Strip by strip along memory, so that a fresh page is filled while it is still in cache."""
+    cdef Tail* job = <Tail*>context
+    cdef index first = job.out.cols * piece // job.pieces, count
+    cdef index end = job.out.cols * (piece + 1) // job.pieces
+    while first < end:
+        count = min(end - first, tuning.triangle_strip)
+        gemm(-1, job.v, cols_of(job.steps, first, count), 0, cols_of(job.out, first, count))
+        first += count
+
+
 cdef int form_q_tail(Arena* arena, Qr* qr, Mat out) except -1 nogil:
     """The last out.cols columns of the square Q. They must lie beyond the reflectors' columns.
 
@@ -267,7 +282,11 @@ cdef int form_q_tail(Arena* arena, Qr* qr, Mat out) except -1 nogil:
     cdef double* work = doubles(arena, work_size(qr.t, out.cols))
     cdef Mat steps = by_rows(work, n - j, out.cols)
     gemm(1, panel_of(qr.t, j), T(corner(qr.v, first, j)), 0, steps)
-    gemm(-1, corner(qr.v, j, j), steps, 0, corner(out, j, 0))
+    cdef Tail job = Tail(corner(qr.v, j, j), steps, corner(out, j, 0), 1)
+    if out.rs != 1:
+        job.v, job.steps, job.out = T(job.steps), T(job.v), T(job.out)
+    job.pieces = threads_for((tuning.move_work + n - j) * m * out.cols)
+    parallel_for(job.pieces, job.pieces, write_tail, &job)
     for i in range(out.cols):
         at(out, first + i, i)[0] += 1
     clear(rows_of(out, 0, j))
