@@ -92,7 +92,7 @@ SVD_RIVALS = {"jacobi": "scipy gejsv", "golub_reinsch": "scipy gesvd"}
 def svd(method: str = "auto", peer: str | None = None) -> Job:
     peer = peer or SVD_RIVALS.get(method, "numpy.svd")
     return Job(
-        lambda a, y: pinvkit.svd(a) if method == "auto" else pinvkit.svd(a, method=method),
+        lambda a, y: pinvkit.svd(a, method=method),
         {peer: SVD_PEERS[peer]},
         lambda a, y, factors: relative((factors[0] * factors[1]) @ factors[2] - a, a),
         lambda m, n: 4 * m * n * n + 4 * n**3,
