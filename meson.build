@@ -42,7 +42,7 @@ core = 'src/pinvkit/_core'
 modules = {
   'base': [
     'arena', 'blas', 'blas_threads',
-    'blocks', 'cpu', 'matrix', 'packing', 'source', 'symmetry', 'threads',
+    'blocks', 'cpu', 'estimate', 'matrix', 'packing', 'source', 'symmetry', 'threads',
     'tuning',
   ],
   'factor': [
@@ -51,15 +51,18 @@ modules = {
     'bidiagonal', 'deflation', 'divide_conquer', 'secular', 'svd',
     'definite', 'explicit', 'magnitudes',
   ],
-  'drivers': [
-    'analysis', 'dependencies', 'gram_route', 'least_norm', 'long_columns', 'moments', 'passes',
-    'polish', 'pseudo_inverse', 'rank', 'steps', 'ridge', 'routes', 'sampled_qr', 'scaling',
-    'solve', 'tiny', 'wide', 'wide_solve',
+  'rows': ['moments', 'products', 'remote', 'residuals', 'sizes'],
+  'rank': ['dependencies', 'least_norm', 'reveal', 'rule', 'tableau'],
+  'reduce': ['cholesky_qr', 'gram', 'orthogonal', 'symmetric', 'wide'],
+  '.': ['plan'],
+  'use': [
+    'covariance', 'equations', 'inverse', 'least_squares', 'refine', 'ridge', 'solve', 'spaces',
+    'symmetries', 'tiny',
   ],
-  'use': ['refine'],
   'entry': [
     'arrays', 'chunks', 'descent', 'factorisations', 'scans', 'scores', 'solvers', 'tables',
     'textbook',
+    'echelon', 'kept', 'stacks',
   ],
 }
 foreach folder, names : modules

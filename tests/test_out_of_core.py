@@ -78,7 +78,7 @@ def test_an_ill_conditioned_matrix_merges_triangles_and_only_small_answers_trave
     design = designs.near_copy(20_000, 1e-8)
     n = design.X.shape[1]
     assert pinvkit.lstsq(da.from_array(design.X, (10_000, -1)), design.y).rank == design.rank
-    assert (n, n) in shapes and max(map(np.prod, shapes)) < 4 * n * n
+    assert (2, n * n) in shapes and max(map(np.prod, shapes)) < 4 * n * n
 
 
 def test_threads_give_the_same_bits():

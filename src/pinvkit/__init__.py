@@ -4,15 +4,18 @@ from importlib import import_module
 from typing import Any
 
 from pinvkit._core.base.errors import IllConditionedError, NotPositiveDefiniteError
-from pinvkit._diagnose import Dependency, Diagnosis, diagnose
+from pinvkit._decompose import Decomposition, decompose
+from pinvkit._diagnose import Diagnosis, diagnose
+from pinvkit._equations import Dependency
 from pinvkit._factorisations import cholesky, cholesky_inverse, qr, svd
 from pinvkit._lstsq import LstsqResult, lstsq, solve_normal
 from pinvkit._methods import METHODS
-from pinvkit._pinv import pinv
+from pinvkit._pinv import pinv, pinvh
 from pinvkit._rank import matrix_rank, null_space
 
 __all__ = [
     "METHODS",
+    "Decomposition",
     "Dependency",
     "Diagnosis",
     "IllConditionedError",
@@ -20,11 +23,13 @@ __all__ = [
     "NotPositiveDefiniteError",
     "cholesky",
     "cholesky_inverse",
+    "decompose",
     "diagnose",
     "lstsq",
     "matrix_rank",
     "null_space",
     "pinv",
+    "pinvh",
     "qr",
     "solve_normal",
     "svd",

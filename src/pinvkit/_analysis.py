@@ -1,16 +1,20 @@
-"""All that the default route learns about one real matrix, for the layers that explain it."""
+"""One real matrix, decomposed and solved, for the layers that explain a fit."""
 
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from math import inf, nan
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from pinvkit._core.base.errors import NonFiniteError
-from pinvkit._core.entry import solvers
+from pinvkit._core.entry.kept import Kept
+from pinvkit._equations import Dependencies
+from pinvkit._factorisations import svd
 from pinvkit._inputs import Array, MatrixLike, ShapeError, as_matrix
-from pinvkit._operands import Compressed, epsilon_of, require_memory
+from pinvkit._methods import CODES
+from pinvkit._operands import Compressed, precision_of, require_memory
+from pinvkit._routes import words_for
 from pinvkit._system import System
 
 
@@ -33,46 +37,50 @@ class Covariance:
 
 
 @dataclass(frozen=True)
-class Dependencies:
-    """X * scale is Q @ core, so the core has the dependencies of X. It is None at full rank."""
+class Core:
+    """A rank x n matrix with the column lengths and angles of X."""
 
-    core: Array | None
-    scale: Array
+    unit_columns: Array  # or zero, for those that count as zero
+    lengths: Array
+    given: Array  # as X is, times 2^exponent
+    inverse: Array  # the transposed pseudo-inverse of the core of X itself
+    exponent: int
 
-    def equations(self, labels: Sequence[Hashable]) -> list[Any]:
-        from pinvkit._diagnose import Dependency, diagnose
+    def condition(self) -> float:
+        """As two largest singular values, since a smallest one is lost among unlike units."""
+        if not self.given.size:
+            return nan
+        if not np.isfinite(self.inverse).all():
+            return inf
+        largest, inverse_norm = (svd(a, compute_uv=False)[0] for a in (self.given, self.inverse))
+        with np.errstate(all="ignore"):
+            return float(largest * np.ldexp(inverse_norm, -self.exponent))
 
-        if self.core is None:
-            return []
-        scale = dict(zip(labels, self.scale.tolist(), strict=True))
-        core = self.core if len(self.core) else np.zeros((1, len(labels)))
-        return [
-            Dependency(d.column, {j: c * scale[j] / scale[d.column] for j, c in d.terms.items()})
-            for d in diagnose(core, labels, near=0).dependencies
-        ]
-
-    def lines(self, labels: Sequence[Hashable], factors: Any = None) -> list[str]:
-        return [str(equation) for equation in self.equations(labels)]
+    def scaled_condition(self) -> float:
+        s = svd(self.unit_columns, compute_uv=False).tolist() or [nan]
+        return s[0] / s[-1] if s[-1] else inf
 
 
-@dataclass(frozen=True)
 class Analysis:
-    """X stands for the matrix with its rows times sqrt(weights). Every array is float64."""
+    """X stands for the matrix with its rows times sqrt(weights). Each part is made on request."""
 
-    solution: Array  # (n, k), as from solve_normal
-    squares: Array  # (k,), the sums of squared residuals
-    null_vectors: Any  # sparse, (n, n - rank), a well-conditioned basis of the null space
-    inverse_root: Array  # (n, rank): W W' is pinv(X'X); with a ridge it is not defined
-    core: Array  # (rank, n): X * scale is Q @ core, for some orthonormal Q
-    scale: Array  # (n,), powers of two that bring the columns near unit length; 0 for a zero one
-    noise_columns: list[int]  # not zero, but treated as zero
-    covariance: Covariance
-    dependencies: Dependencies
-    route: tuple[str, ...] = ()
+    def __init__(self, kept: Kept, shape: tuple[int, int], method: str, weight_unit: float) -> None:
+        self.kept, self.shape, self._weight_unit = kept, shape, weight_unit
+        self.solution, self.squares = kept.solution, kept.squares * weight_unit
+        self.rank, self.route = kept.rank, words_for(kept.route, method)
+        self.noise_columns = kept.zero_columns(True)
 
-    @property
-    def rank(self) -> int:
-        return self.null_vectors.shape[0] - self.null_vectors.shape[1]
+    @cached_property
+    def covariance(self) -> Covariance:
+        return Covariance(self.kept.root() * self._weight_unit**-0.5)
+
+    @cached_property
+    def dependencies(self) -> Dependencies:
+        return Dependencies(self.kept.tableau(), self.kept.has_gap)
+
+    @cached_property
+    def null_vectors(self) -> Any:
+        return self.dependencies.null_vectors()
 
 
 def analyse(
@@ -82,44 +90,42 @@ def analyse(
     weights: MatrixLike | None = None,
     ridge: float = 0.0,
     free_first: bool = False,
-    zero_noise: bool = True,
-    factors: bool = True,
-    epsilon: Any = None,
     method: str = "auto",
+    epsilon: float | Array | None = None,
+    lengths: Array | None = None,
+    rows: int = 0,
 ) -> Analysis:
     """Analyse a real matrix that is not empty, and solve for y if there is one.
 
     `free_first` leaves the first column, an intercept, out of the ridge and of the least norm.
-    Without `factors`, `inverse_root` and `core` are empty. `epsilon` is the precision of the data,
-    if not that of their type. Compressed rows are taken on trust: they must be finite.
+    `epsilon` is the precision of the data, or of each column, if not that of their type. Where x is
+    what remains of a larger problem, that had so many `rows`, and columns of these weighted
+    `lengths`. Compressed rows are taken on trust: they must be finite.
     """
     ready = isinstance(x, Compressed)  # then only its shape takes part in the checks
     matrix: Any = np.broadcast_to(0.0, x.shape) if ready else as_matrix(x, "X")
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise ShapeError(f"X must be one matrix with rows and columns, not of shape {matrix.shape}")
     m, n = matrix.shape
-    system = System(matrix, np.empty((m, 0)) if y is None else y, weights, ("X", "y"))
+    system = System(matrix, np.empty((m, 0)) if y is None else y, weights, ("X", "y"), checked=True)
     if system.dtype.kind == "c":
         raise TypeError("complex input is not supported here")
-    require_memory(matrix, 10 if m < n else 0, 2 * n * (n - min(m, n)))
-    (rows, _, targets, row_weights), unit = system.for_core()
-    epsilon = epsilon_of(matrix) if epsilon is None else float(np.max(epsilon))
-    options = (epsilon, ridge / unit, free_first, zero_noise, factors)
+    require_memory(system.x, 14 if m < n else 0)
+    arguments, unit = system.for_core(x if ready else None)
+    if isinstance(epsilon, np.ndarray):
+        epsilon = np.ascontiguousarray(epsilon, float)
     try:
-        w, squares, null, root, core, exponents, noise = solvers.describe(
-            x if ready else rows, targets, row_weights, *options
+        kept = Kept(
+            *arguments,
+            CODES[method],
+            None,
+            precision_of(x, matrix) if epsilon is None else epsilon,
+            describe=True,
+            ridge=min(ridge / unit, 1e308),
+            free_first=free_first,
+            inherited=None if lengths is None else np.asarray(lengths, float) * unit**-0.5,
+            rows=rows,
         )
     except NonFiniteError:
         raise system.explain_non_finite() from None
-    scale = np.ldexp(unit**-0.5, np.minimum(exponents, 1000))
-    if not factors:
-        nothing = Covariance(root), Dependencies(None, scale)
-        return Analysis(
-            w, squares, scipy.sparse.csc_array(null), root, core, scale, noise, *nothing
-        )
-    shares = np.abs(null / np.where(scale > 0, scale, 1)[:, None])
-    null = scipy.sparse.csc_array(np.where(shares > 1e4 * epsilon * shares.max(0), null, 0))
-    root = root * unit**-0.5
-    kept = core.astype(np.float32 if epsilon > 1e-10 else float) if null.shape[1] else None
-    parts = Covariance(root), Dependencies(kept, scale)
-    return Analysis(w, squares * unit, null, root, core, scale, noise, *parts)
+    return Analysis(kept, (m, n), method, unit)

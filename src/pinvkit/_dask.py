@@ -85,14 +85,15 @@ class DaskSystem(System):
                 as_weights(weights.compute(), x.shape)  # raises, with the position
             self.weights = weights
 
-    def for_core(self, dense: bool = False) -> tuple[tuple[Any, Any, Array, Array | None], float]:
+    def for_core(self, rows: Any = None) -> tuple[tuple[Any, Any, Array, Array | None], float]:
         x = real_form(self.x) if self.x.dtype.kind == "c" else self.x
         memory.require(SQUARE_COPIES * x.shape[1] ** 2, *self.x.shape)
         y, weights = self.real_targets()
         unit = weight_unit(self.largest)
-        rows = RemoteRows(x, y, None if weights is None else weights / unit)
+        remote = RemoteRows(x, y, None if weights is None else weights / unit)
         # Of the targets and weights themselves, the core needs only their number and their size.
-        return (rows, None, np.empty((0, y.shape[1])), np.array([self.largest / unit])), unit
+        largest = None if weights is None else np.array([self.largest / unit])
+        return (remote, None, np.empty((0, y.shape[1])), largest), unit
 
     def explain_non_finite(self) -> ValueError:
         for name, a in zip(self.names, (self.x, self.given_y), strict=True):

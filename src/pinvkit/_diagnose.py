@@ -1,58 +1,19 @@
-"""Name the columns that make a matrix singular, or nearly so.
-
-One pass over the rows gives a small core with the same column lengths and angles as X. All the rest
-works on that core, with its columns at unit length.
-"""
+"""Name the columns that make a matrix singular, or nearly so."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from math import inf, nan
+from functools import cached_property
 
 import numpy as np
 
-from pinvkit._analysis import analyse
-from pinvkit._core.entry.solvers import default_cut
-from pinvkit._echelon import Equations
-from pinvkit._factorisations import svd
-from pinvkit._inputs import Array, MatrixLike, as_matrix
-from pinvkit._operands import epsilon_of
+from pinvkit._analysis import Core, analyse
+from pinvkit._core.entry import echelon
+from pinvkit._equations import Dependency, terms_of
+from pinvkit._inputs import MatrixLike
 
 
-def _shown(name: Hashable) -> str:
-    return f"x{name}" if isinstance(name, int | np.integer) else str(name)
-
-
-@dataclass(frozen=True)
-class Dependency:
-    """A column, written in terms of columns to its left.
-
-    Attributes
-    ----------
-    column : name or int
-    terms : dict
-        The coefficient of each column that takes part. A zero column has none.
-    gap : float
-        The column's distance from the span of those to its left, over its length. It is zero for
-        a dependency that holds up to rounding.
-    """
-
-    column: Hashable
-    terms: dict[Hashable, float]
-    gap: float = 0.0
-
-    def __str__(self) -> str:
-        right = ""
-        for name, value in self.terms.items():
-            size = f"{abs(value):.6g}"
-            signs = (" + ", " - ") if right else ("", "-")
-            right += signs[value < 0] + ("" if size == "1" else f"{size} * ") + _shown(name)
-        if self.gap:
-            return f"{_shown(self.column)} ~ {right or 0}  (to {self.gap:.0e} of its length)"
-        return f"{_shown(self.column)} = {right or 0}"
-
-
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Diagnosis:
     """What `diagnose` returns. Print it to read the equations.
 
@@ -71,22 +32,46 @@ class Diagnosis:
         All the columns treated as zero, and those of them that hold rounding noise.
     independent : list of int
         The positions of the columns that are not redundant.
+
+    The conditions and the near dependencies are found when they are first read.
     """
 
     shape: tuple[int, int]
     rank: int
-    condition: float
-    scaled_condition: float
     dependencies: list[Dependency]
-    near_dependencies: list[Dependency]
     zero_columns: list[Hashable]
     noise_columns: list[Hashable]
     independent: list[int]
+    _labels: list[Hashable]
+    _core: Core
+    _near: float
 
     @property
     def redundant(self) -> list[Hashable]:
         """The columns to drop, so that the rest have full rank."""
         return [dependency.column for dependency in self.dependencies]
+
+    @cached_property
+    def condition(self) -> float:
+        return self._core.condition()
+
+    @cached_property
+    def scaled_condition(self) -> float:
+        return self._core.scaled_condition()
+
+    @cached_property
+    def near_dependencies(self) -> list[Dependency]:
+        if not (self._near and self.rank):
+            return []
+        kept, labels = np.array(self.independent), self._labels
+        gaps, fits = echelon.near(self._core.unit_columns[:, kept], self._near)
+        close, lengths = np.flatnonzero(gaps < self._near), self._core.lengths[kept]
+        with np.errstate(all="ignore"):
+            fits = fits[:, close] / lengths[:, None] * lengths[close]
+        return [
+            Dependency(labels[kept[j]], terms_of(labels, kept, fit), float(gaps[j]))
+            for j, fit in zip(close, fits.T, strict=True)
+        ]
 
     def __repr__(self) -> str:
         lines = [f"{self.shape[0]} x {self.shape[1]}, rank {self.rank}"]
@@ -111,14 +96,6 @@ def labels_for(X: MatrixLike, names: Iterable[Hashable] | None, count: int) -> l
         raise ValueError(f"X has {count} columns, but there are {len(labels)} names")
     uses = Counter(labels)
     return [name if uses[name] == 1 else f"{name}[{j}]" for j, name in enumerate(labels)]
-
-
-def _singular_values(a: Array) -> Array:
-    return svd(a, method="golub_reinsch", compute_uv=False)
-
-
-def _largest_singular_value(a: Array) -> float:
-    return float(_singular_values(a)[0]) if np.isfinite(a).all() else inf
 
 
 def diagnose(
@@ -154,43 +131,19 @@ def diagnose(
     """
     if not 0 <= near < 1:
         raise ValueError(f"near must be at least 0 and below 1, but it is {near}")
-    x = as_matrix(X, "X")
-    labels = labels_for(X, names, x.shape[-1])
-    found = analyse(x)
-    core_lengths = np.sqrt((found.core**2).sum(0))
-    is_live = (found.scale > 0) & (core_lengths > 0)
-    live, zero = np.flatnonzero(is_live), np.flatnonzero(~is_live).tolist()
-    exact = {j: Dependency(labels[j], {}) for j in zero}
-    close, independent, condition, scaled_condition = [], [], nan, nan
-
-    if found.rank:
-        core = np.ascontiguousarray(found.core[:, live] / core_lengths[live])
-        lengths = core_lengths[live] / found.scale[live]
-        s = _singular_values(core)
-        scaled_condition = float(s[0] / s[-1])
-        # As two largest values, since a smallest one is lost among unlike units.
-        condition = _largest_singular_value(core * lengths)
-        condition *= _largest_singular_value(found.inverse_root)
-        noise = float(s[0]) * default_cut(x.shape, epsilon_of(x))
-        equations = Equations(core, lengths, noise)
-        independent = live[equations.kept].tolist()
-
-        def dependency(j: int, coefficients: Array, gap: float) -> Dependency:
-            used = np.flatnonzero(coefficients).tolist()
-            terms = {labels[independent[i]]: float(coefficients[i]) for i in used}
-            return Dependency(labels[live[j]], terms, gap)
-
-        exact |= {int(live[j]): dependency(j, c, gap) for j, c, gap in equations.exact()}
-        close = [dependency(*equation) for equation in equations.near(near)]
-
+    found = analyse(X)
+    shape = found.shape
+    labels = labels_for(X, names, shape[1])
+    equations = found.dependencies.equations(labels)
+    redundant = {equation.column for equation in equations}
     return Diagnosis(
-        x.shape,
-        found.rank,
-        condition,
-        scaled_condition,
-        [exact[j] for j in sorted(exact)],
-        close,
-        [labels[j] for j in zero],
-        [labels[j] for j in found.noise_columns],
-        independent,
+        shape=shape,
+        rank=found.rank,
+        dependencies=equations,
+        zero_columns=[labels[j] for j in found.kept.zero_columns(False)],
+        noise_columns=[labels[j] for j in found.noise_columns],
+        independent=[j for j, label in enumerate(labels) if label not in redundant],
+        _labels=labels,
+        _core=Core(*found.kept.cores()),
+        _near=near,
     )

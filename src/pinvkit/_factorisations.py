@@ -14,13 +14,12 @@ from pinvkit._inputs import (
     Array,
     MatrixLike,
     ShapeError,
-    as_dense,
     as_matrix,
     result_type,
     wrap_like,
 )
 from pinvkit._methods import QR_METHODS, SVD_METHODS, code_of
-from pinvkit._operands import explain_non_finite, require_memory, rows_of
+from pinvkit._operands import explain_non_finite, from_triangle, require_memory, rows_of
 
 QR_MODES = ("reduced", "complete", "r", "economic", "full")
 LAPACK_DRIVERS = ("gesdd", "gesvd")
@@ -227,16 +226,9 @@ def qr(
     return tuple(factors) if pivoting else factors[0] if mode == "r" else QRResult(*factors)
 
 
-def _from_lower_triangle(x: Any) -> Array:
-    _require_square(x, "hermitian=True")
-    require_memory(x, copies=2)
-    x = as_dense(x, "a")
-    return np.where(np.tri(x.shape[-1], dtype=bool), x, _transposed(x))
-
-
 def _svd(x: Any, code: int, vectors: bool, full: bool, hermitian: bool) -> list[Array]:
     if hermitian:
-        x = _from_lower_triangle(x)
+        x = from_triangle(x)
     m, n = x.shape[-2:]
     if m < n:
         factors = _svd(_transposed(x), code, vectors, full, False)

@@ -1,6 +1,5 @@
 """Least squares and ridge regression."""
 
-from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +7,10 @@ from numpy.typing import ArrayLike
 
 from pinvkit._core.base.errors import NonFiniteError
 from pinvkit._core.entry import solvers
-from pinvkit._factorisations import svd
-from pinvkit._inputs import Array, MatrixLike, is_dask, require_finite, result_type, wrap_like
+from pinvkit._inputs import Array, MatrixLike, is_dask, wrap_like
 from pinvkit._methods import CODES, SVD_METHODS, code_of
-from pinvkit._operands import cutoffs_for, epsilon_of, ranks_of, real_form
-from pinvkit._pinv import invert
-from pinvkit._system import System
+from pinvkit._operands import cutoffs_for, epsilon_of, precision_of, ranks_of, require_memory
+from pinvkit._system import System, require_ridge
 
 
 class LstsqResult(NamedTuple):
@@ -32,6 +29,11 @@ def lstsq(
     *,
     method: str = "auto",
     weights: MatrixLike | None = None,
+    cond: ArrayLike | None = None,
+    check_finite: bool = True,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    lapack_driver: str | None = None,
 ) -> LstsqResult:
     """Find the shortest x that minimises ``|a @ x - b|``.
 
@@ -49,6 +51,10 @@ def lstsq(
         As for `pinv`. A named method is as accurate as its ``pinv(a) @ b``.
     weights : (m,) or (..., m) array_like, optional
         Minimise ``sum(weights * (a @ x - b) ** 2)``. A zero weight drops its row.
+    cond : float or array_like, optional
+        SciPy's name for `rcond`.
+    check_finite, overwrite_a, overwrite_b, lapack_driver
+        As in SciPy's signature. They have no effect.
 
     Returns
     -------
@@ -66,7 +72,10 @@ def lstsq(
     >>> x.round(12), residuals.round(12), rank
     (array([ 4., -1.,  5.]), array([2.]), 2)
     """
-    default = method == "auto" and rcond is None
+    if cond is not None and rcond is not None:
+        raise ValueError("cond and rcond are two names for one cutoff; give only one of them")
+    name, cutoff = ("rcond", rcond) if cond is None else ("cond", cond)
+    default = method == "auto" and cutoff is None
     if default and (found := solvers.solve_plain(a, b, weights, 0.0, True)):
         return LstsqResult._make(found)
     code = code_of(method)
@@ -74,16 +83,11 @@ def lstsq(
         raise ValueError("a Dask array takes only the default method and rcond")
     system = _system(a, b, weights, ("a", "b"))
     x, cutoffs = system.x, None
-    if rcond is not None:
-        cutoffs = cutoffs_for(
-            x.shape, np.where(np.less(rcond, 0), epsilon_of(x), rcond), 0, "rcond"
-        )
-    # The Gram route of the solvers applies only float64's default cut.
-    other_cut = method == "cholesky" and (rcond is not None or epsilon_of(x) > 1e-10)
-    if not default and system.is_filled and (x.shape[-2] < x.shape[-1] or other_cut):
-        w, squares, ranks, s = _by_pinv(system, method, cutoffs)
-    else:
-        w, squares, ranks, s = _by_core(system, code, cutoffs, 0.0, True)
+    if cutoff is not None:
+        cutoffs = cutoffs_for(x.shape, np.where(np.less(cutoff, 0), epsilon_of(x), cutoff), 0, name)
+    if method == "golub_reinsch":
+        require_memory(x, copies=4)
+    w, squares, ranks, s = _solve(a, system, code, cutoffs, 0.0, True)
     real = w.real.dtype
     if method in SVD_METHODS:
         s = np.zeros((*x.shape[:-2], min(x.shape[-2:]))) if s is None else s
@@ -119,12 +123,11 @@ def solve_normal(
     >>> pinvkit.solve_normal([[1, 1, 0], [1, 0, 1], [1, 0, 1]], [3, 8, 10]).round(6)
     array([ 4., -1.,  5.])
     """
-    if not 0 <= ridge < inf:
-        raise ValueError(f"ridge must be finite and not negative, but it is {ridge}")
+    require_ridge(ridge)
     if found := solvers.solve_plain(X, y, weights, ridge, False):
         return found[0]
     system = _system(X, y, weights, ("X", "y"))
-    return wrap_like(y, _by_core(system, CODES["auto"], None, ridge, False)[0])
+    return wrap_like(y, _solve(X, system, CODES["auto"], None, ridge, False)[0])
 
 
 def _system(x: MatrixLike, y: MatrixLike, weights: MatrixLike, names: tuple[str, str]) -> System:
@@ -135,17 +138,21 @@ def _system(x: MatrixLike, y: MatrixLike, weights: MatrixLike, names: tuple[str,
     return System(x, y, weights, names)
 
 
-def _by_core(
-    system: System, code: int, cutoffs: Array | None, ridge: float, want_squares: bool
+def _solve(
+    given: MatrixLike,
+    system: System,
+    code: int,
+    cutoffs: Array | None,
+    ridge: float,
+    want_squares: bool,
 ) -> tuple[Array, Any, Array, Any]:
     x = system.x
     if not system.is_filled:
         return system.solve_empty()
-    arguments, unit = system.for_core(dense=code == CODES["golub_reinsch"])
+    arguments, unit = system.for_core()
+    options = precision_of(given, x), min(ridge / unit, 1e308), want_squares, system.is_single
     try:
-        w, squares, ranks, s = solvers.solve(
-            *arguments, code, cutoffs, epsilon_of(x), min(ridge / unit, 1e308), want_squares
-        )
+        w, squares, ranks, s, _ = solvers.solve(*arguments, code, cutoffs, *options)
     except NonFiniteError:
         raise system.explain_non_finite() from None
     if want_squares:
@@ -153,21 +160,3 @@ def _by_core(
     if s is not None:
         s = s.reshape(*x.shape[:-2], -1)[..., :: 2 if x.dtype.kind == "c" else 1] * np.sqrt(unit)
     return system.weights_from_core(w), squares, ranks, s
-
-
-def _by_pinv(system: System, method: str, cutoffs: Array | None) -> tuple[Array, Array, Array, Any]:
-    x, y = system.x, system.y
-    require_finite(**dict(zip(system.names, (x, system.given_y), strict=True)))
-    if system.weights is not None:
-        root = np.sqrt(system.weights)[..., None]
-        x = (x * root if isinstance(x, np.ndarray) else x.multiply(root)).astype(result_type(x))
-        y = y * root
-    p, ranks = invert(x, CODES[method], cutoffs)
-    w = p @ y
-    squares = (np.abs(x @ w - y) ** 2).sum(-2)
-    s = None
-    if method in SVD_METHODS and x.dtype.kind == "c":
-        s = svd(real_form(x), method=method, compute_uv=False)[..., ::2]
-    elif method in SVD_METHODS:
-        s = svd(x, method=method, compute_uv=False)
-    return system.shape_weights(w), squares, ranks, s

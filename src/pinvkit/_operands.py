@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse
 
 from pinvkit._core.base import memory
-from pinvkit._inputs import Array, require_finite
+from pinvkit._inputs import Array, ShapeError, require_finite
 
 EPSILON = {"f": 2.0**-23, "F": 2.0**-23}
 MOST_SPARSE_COLUMNS = 2**31 - 1
@@ -29,6 +29,17 @@ class Compressed(NamedTuple):
 
 def epsilon_of(a: Any) -> float:
     return EPSILON.get(a.dtype.char, 2.0**-52)
+
+
+def precision_of(given: Any, a: Any) -> float | Array:
+    """The epsilon of a checked array; or of each column, if it was given as a mixed frame."""
+    if given is a or a.dtype.char in EPSILON or not hasattr(given, "dtypes") or a.ndim != 2:
+        return epsilon_of(a)
+    names = [str(dtype).lower() for dtype in given.dtypes]
+    single = np.array(["float32" in name or "complex64" in name for name in names])
+    if not single.any():
+        return epsilon_of(a)
+    return np.tile(np.where(single, EPSILON["f"], epsilon_of(a)), 1 + (a.dtype.kind == "c"))
 
 
 def require_memory(a: Any, copies: float = 0, extra: float = 0) -> None:
@@ -51,10 +62,8 @@ def real_form(a: Any) -> Any:
 def compress(a: Any) -> Compressed:
     if a.shape[1] > MOST_SPARSE_COLUMNS:
         raise ValueError(f"a sparse matrix may have at most {MOST_SPARSE_COLUMNS:,} columns")
-    # A new matrix on the same arrays, so that checking it leaves the user's object alone. Floats
-    # come first, so that duplicate entries of a small integer type cannot overflow when summed.
+    # A new matrix on the same arrays, so that asking about its order leaves the user's alone.
     rows = scipy.sparse.csr_array(a if a.dtype == float else a.astype(float))
-    rows.check_format()
     if not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()
@@ -66,6 +75,10 @@ def compress(a: Any) -> Compressed:
     )
 
 
+def as_sparse(rows: Compressed) -> scipy.sparse.csr_array:
+    return scipy.sparse.csr_array((rows.values, rows.columns, rows.starts), rows.shape)
+
+
 def rows_of(a: Any) -> Array | Compressed:
     """A real matrix or stack as the core reads it."""
     if not isinstance(a, np.ndarray):
@@ -75,6 +88,8 @@ def rows_of(a: Any) -> Array | Compressed:
 
 def operands(a: Any) -> tuple[Array | Compressed, Compressed | None]:
     """The rows of a matrix or stack of any type, and its columns too if it is sparse and wide."""
+    if isinstance(a, Compressed):
+        return a, compress(as_sparse(a).T) if a.shape[0] < a.shape[1] else None
     if a.ndim == 2 and isinstance(a, np.ndarray):
         return a, None
     if a.dtype.kind == "c":
@@ -90,10 +105,12 @@ def explain_non_finite(**arrays: Any) -> ValueError:
     return ValueError("duplicate entries of the sparse matrix add up to infinity")
 
 
-def cutoffs_for(shape: tuple[int, ...], rtol: Any, atol: Any, name: str) -> Array:
+def cutoffs_for(
+    shape: tuple[int, ...], rtol: Any, atol: Any, name: str, atol_name: str = "atol"
+) -> Array:
     """A row of rtol and atol for each matrix in a stack of this shape."""
     cutoffs = np.empty((*shape[:-2], 2))
-    for column, (label, value) in enumerate([(name, rtol), ("atol", atol)]):
+    for column, (label, value) in enumerate([(name, rtol), (atol_name, atol)]):
         try:
             cutoffs[..., column] = value
         except ValueError:
@@ -102,6 +119,29 @@ def cutoffs_for(shape: tuple[int, ...], rtol: Any, atol: Any, name: str) -> Arra
         if not (cutoffs[..., column] >= 0).all():
             raise ValueError(f"{label} must be zero or more, not {value}")
     return cutoffs
+
+
+def cutoffs_like_scipy(x: Any, rtol: Any, atol: Any, name: str = "rtol") -> Array | None:
+    """None for the default rule. With `atol` alone, `rtol` is max(m, n) epsilon."""
+    if rtol is None and atol is None:
+        return None
+    if rtol is None:
+        rtol = max(x.shape[-2:]) * epsilon_of(x)
+    return cutoffs_for(x.shape, rtol, 0 if atol is None else atol, name)
+
+
+def from_triangle(x: Any, lower: bool = True) -> Array:
+    """The dense Hermitian matrix, or stack, that has this triangle."""
+    if x.shape[-2] != x.shape[-1]:
+        raise ShapeError(f"hermitian=True needs a square matrix, but the shape is {x.shape}")
+    require_finite(a=x)
+    require_memory(x, copies=2)
+    x = x if isinstance(x, np.ndarray) else x.toarray()
+    kept, mirror = np.tri(x.shape[-1], dtype=bool), x.swapaxes(-1, -2)
+    whole = np.where(kept if lower else kept.T, x, mirror.conj() if x.dtype.kind == "c" else mirror)
+    if x.dtype.kind == "c":
+        np.einsum("...ii->...i", whole.imag)[...] = 0
+    return whole
 
 
 def ranks_of(a: Any, ranks: Array) -> Any:

@@ -4,7 +4,6 @@ from math import prod
 from typing import Any, Literal, overload
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import ArrayLike
 
 from pinvkit._core.base.errors import NonFiniteError
@@ -12,18 +11,17 @@ from pinvkit._core.entry import solvers
 from pinvkit._inputs import (
     Array,
     MatrixLike,
-    ShapeError,
     as_matrix,
-    require_finite,
     result_type,
     wrap_like,
 )
 from pinvkit._methods import CODES, code_of
 from pinvkit._operands import (
-    cutoffs_for,
-    epsilon_of,
+    cutoffs_like_scipy,
     explain_non_finite,
+    from_triangle,
     operands,
+    precision_of,
     ranks_of,
     require_memory,
 )
@@ -66,7 +64,7 @@ def pinv(
 ) -> Array | tuple[Array, Any]:
     """Compute the Moore-Penrose pseudo-inverse of a matrix of any shape and rank.
 
-    By default only rounding noise is dropped, and the unit of a column does not change the rank.
+    By default only rounding noise is dropped. A symmetric matrix has an exactly symmetric inverse.
 
     Parameters
     ----------
@@ -107,61 +105,84 @@ def pinv(
     >>> (p @ [3, 6, 6]).round(12) + 0
     array([3., 0., 3.])
     """
+    default = method == "auto" and rcond is None and rtol is None and atol is None
+    if default and not (hermitian or return_rank) and (p := solvers.pinv_plain(a)) is not None:
+        return p
     code = code_of(method)
-    x = as_matrix(a, "a")
-    if hermitian:
-        x = _from_lower_triangle(x)
-    cutoffs = None
-    if not (rcond is None and rtol is None and atol is None):
-        cutoffs = _cutoffs(x, rcond, rtol, atol)
-    p, ranks = invert(x, code, cutoffs)
-    if x is not a:
-        p = wrap_like(a, p)
-    return (p, ranks_of(x, ranks)) if return_rank else p
-
-
-def _cutoffs(x: Any, rcond: Any, rtol: Any, atol: Any) -> Array:
     if rcond is not None and rtol is not None:
         raise ValueError("rtol and rcond are two names for one cutoff; give only one of them")
-    name, relative = ("rtol", rtol) if rcond is None else ("rcond", rcond)
-    if relative is None:
-        relative = max(x.shape[-2:]) * epsilon_of(x)
-    return cutoffs_for(x.shape, relative, 0 if atol is None else atol, name)
+    x = from_triangle(as_matrix(a, "a")) if hermitian else as_matrix(a, "a")
+    if rcond is None:
+        cutoffs = cutoffs_like_scipy(x, rtol, atol)
+    else:
+        cutoffs = cutoffs_like_scipy(x, rcond, atol, "rcond")
+    p, rank = _invert(a, x, code, cutoffs)
+    return (p, rank) if return_rank else p
 
 
-def _from_lower_triangle(x: Any) -> Any:
-    if x.shape[-2] != x.shape[-1]:
-        raise ShapeError(f"hermitian=True needs a square matrix, but the shape is {x.shape}")
-    require_finite(a=x)
-    require_memory(x, copies=2)
-    x = (x.toarray() if scipy.sparse.issparse(x) else x).astype(result_type(x), copy=False)
-    below = np.tril(x, -1)
-    return below + below.conj().swapaxes(-1, -2) + x.real * np.eye(x.shape[-1], dtype=bool)
+def pinvh(
+    a: MatrixLike,
+    atol: ArrayLike | None = None,
+    rtol: ArrayLike | None = None,
+    lower: bool = True,
+    return_rank: bool = False,
+    check_finite: bool = True,
+) -> Any:
+    """Compute the pseudo-inverse of a Hermitian matrix, from one triangle as SciPy does.
+
+    Parameters
+    ----------
+    a : (..., n, n) array_like, data frame or sparse matrix
+    atol, rtol, return_rank, check_finite
+        As for `pinv`.
+    lower : bool
+        Read the lower triangle, or else the upper one.
+
+    Returns
+    -------
+    p : (..., n, n) ndarray
+        Exactly Hermitian.
+
+    Examples
+    --------
+    >>> import pinvkit
+    >>> pinvkit.pinvh([[1, 99], [1, 1]]).round(12)
+    array([[0.25, 0.25],
+           [0.25, 0.25]])
+    """
+    x = from_triangle(as_matrix(a, "a"), lower)
+    p, rank = _invert(a, x, CODES["auto"], cutoffs_like_scipy(x, rtol, atol))
+    return (p, rank) if return_rank else p
 
 
-def invert(x: Any, code: int, cutoffs: Array | None) -> tuple[Array, Array]:
-    """The pseudo-inverse of a checked matrix or stack, and the core's ranks."""
+def _invert(given: MatrixLike, x: Any, code: int, cutoffs: Array | None) -> tuple[Array, Any]:
     *stack, m, n = x.shape
-    dtype = result_type(x)
     if 0 in x.shape:
-        return np.zeros((*stack, n, m), dtype), np.zeros(prod(stack), np.intp)
-    require_memory(x, copies=4 if code == CODES["golub_reinsch"] else 1.25)
+        p, ranks = np.zeros((*stack, n, m), result_type(x)), np.zeros(prod(stack), np.intp)
+        return wrap_like(given, p), ranks_of(x, ranks)
+    require_memory(x, copies=4 if code == CODES["golub_reinsch"] else 1.5)
     try:
-        p, ranks = solvers.pinv(*operands(x), code, cutoffs, epsilon_of(x))
+        p, ranks, _ = solvers.pinv(
+            *operands(x), code, cutoffs, precision_of(given, x), x.dtype.kind == "c"
+        )
     except NonFiniteError:
         raise explain_non_finite(a=x) from None
+    return wrap_like(given, inverse_from_core(x, p)), ranks_of(x, ranks)
+
+
+def inverse_from_core(x: Any, p: Array) -> Array:
+    """The pseudo-inverse of x, in its type and shape."""
+    *stack, m, n = x.shape
+    dtype = result_type(x)
     if stack:
         p = p.reshape(*stack, -1, p.shape[1])
     if dtype.kind == "c":
         p = _complex_form(p, dtype, m >= n)
-    return (p.swapaxes(-1, -2) if m >= n else p).astype(dtype, copy=False), ranks
+    return (p.swapaxes(-1, -2) if m >= n else p).astype(dtype, copy=False)
 
 
 def _complex_form(real: Array, dtype: np.dtype[Any], tall: bool) -> Array:
-    """Read the first block column of P' for tall input, or of P for wide input.
-
-    The other block column holds the same numbers, but with rounding errors that would spoil p @ a.
-    """
+    """Read the first block column of P' for tall input, or of P for wide input."""
     rows, cols = real.shape[-2] // 2, real.shape[-1] // 2
     p = np.empty((*real.shape[:-2], rows, cols), dtype)
     p.real = real[..., :rows, :cols]

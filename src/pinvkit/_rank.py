@@ -4,29 +4,41 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from pinvkit._analysis import analyse
 from pinvkit._core.base.errors import NonFiniteError
 from pinvkit._core.entry import solvers
-from pinvkit._factorisations import qr
-from pinvkit._inputs import Array, MatrixLike, ShapeError, as_matrix, as_numbers, require_finite
-from pinvkit._inputs import result_type as type_of
+from pinvkit._core.entry.kept import Kept
+from pinvkit._inputs import Array, MatrixLike, ShapeError, as_matrix, as_numbers, result_type
+from pinvkit._methods import CODES
 from pinvkit._operands import (
-    epsilon_of,
+    cutoffs_for,
+    cutoffs_like_scipy,
     explain_non_finite,
+    from_triangle,
     operands,
+    precision_of,
     ranks_of,
-    real_form,
     require_memory,
 )
 
 
-def matrix_rank(a: MatrixLike) -> Any:
+def matrix_rank(
+    a: MatrixLike,
+    tol: ArrayLike | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: ArrayLike | None = None,
+) -> Any:
     """Count the independent columns. Only rounding noise is ignored, whatever their units.
 
     Parameters
     ----------
     a : (..., m, n) or (m,) array_like, data frame or sparse matrix
+    tol, rtol : float or array_like, optional
+        Count the singular values of `a` as given above `tol`, or above ``rtol * largest``.
+    hermitian : bool
+        Take `a` to be Hermitian, and read only its lower triangle.
 
     Returns
     -------
@@ -40,23 +52,42 @@ def matrix_rank(a: MatrixLike) -> Any:
     >>> pinvkit.matrix_rank([[1.7e18, 0], [1.8e18, 1]])
     2
     """
+    if tol is not None and rtol is not None:
+        raise ValueError("tol and rtol cannot both be given")
     x = as_numbers(a, "a")
     x = as_matrix(x.reshape(-1, 1) if x.ndim < 2 else x, "a")
+    x = from_triangle(x) if hermitian else x
+    cutoffs = (
+        cutoffs_like_scipy(x, rtol, None)
+        if tol is None
+        else cutoffs_for(x.shape, 0, tol, "rtol", "tol")
+    )
     if 0 in x.shape:
         return ranks_of(x, np.zeros(prod(x.shape[:-2]), np.intp))
     require_memory(x)
     try:
-        return ranks_of(x, solvers.ranks(*operands(x), epsilon_of(x)))
+        return ranks_of(x, solvers.ranks(*operands(x), cutoffs, precision_of(a, x)))
     except NonFiniteError:
         raise explain_non_finite(a=x) from None
 
 
-def null_space(a: MatrixLike) -> Array:
+def null_space(
+    a: MatrixLike,
+    rcond: float | None = None,
+    *,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    lapack_driver: str | None = None,
+) -> Array:
     """Find an orthonormal basis of the vectors z with ``a @ z == 0``.
 
     Parameters
     ----------
     a : (m, n) array_like, data frame or sparse matrix
+    rcond : float, optional
+        Take the singular values of `a` as given up to ``rcond * largest`` for zero.
+    overwrite_a, check_finite, lapack_driver
+        As in SciPy's signature. They have no effect.
 
     Returns
     -------
@@ -72,21 +103,14 @@ def null_space(a: MatrixLike) -> Array:
     x = as_matrix(a, "a")
     if x.ndim != 2:
         raise ShapeError(f"null_space takes one matrix, not a stack of shape {x.shape}")
-    dtype = type_of(x)
+    (m, n), cutoffs = x.shape, cutoffs_like_scipy(x, rcond, None, "rcond")
     if 0 in x.shape:
-        return np.eye(x.shape[1], dtype=dtype)
-    if dtype.kind != "c":
-        return qr(analyse(x, factors=False).null_vectors.toarray()).Q.astype(dtype, copy=False)
-    require_finite(a=x)
-    real, imaginary = np.split(null_space(real_form(x)).astype(float), 2)
-    return _halve(real + 1j * imaginary).astype(dtype, copy=False)
-
-
-def _halve(vectors: Array) -> Array:
-    """The real form's basis spans each complex direction twice. Keep one of each, by pivoting."""
-    basis = np.empty((len(vectors), vectors.shape[1] // 2), complex)
-    for column in basis.T:
-        lengths = np.linalg.norm(vectors, axis=0)
-        column[:] = vectors[:, lengths.argmax()] / lengths.max()
-        vectors = vectors - np.outer(column, column.conj() @ vectors)
-    return basis
+        return np.eye(n, dtype=result_type(x))
+    require_memory(x, 14 if m < n else 0, n * max(n - m, 0))
+    try:
+        kept = Kept(
+            *operands(x), None, None, CODES["auto"], cutoffs, precision_of(a, x), describe=True
+        )
+    except NonFiniteError:
+        raise explain_non_finite(a=x) from None
+    return kept.null_space(x.dtype.kind == "c").astype(result_type(x), copy=False)

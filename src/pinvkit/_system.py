@@ -1,6 +1,6 @@
 """A least-squares problem: its matrix, targets and row weights, checked against each other."""
 
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,9 @@ from pinvkit._inputs import (
     require_finite,
     result_type,
 )
-from pinvkit._operands import explain_non_finite, operands, require_memory
+from pinvkit._operands import Compressed, explain_non_finite, operands, require_memory
+
+TARGET_COPIES = 24  # of the weights, while they are refined
 
 
 class System:
@@ -24,9 +26,15 @@ class System:
     __slots__ = ("dtype", "given_y", "is_filled", "names", "one_target", "weights", "x", "y")
 
     def __init__(
-        self, x: MatrixLike, y: MatrixLike, weights: MatrixLike | None, names: tuple[str, str]
+        self,
+        x: MatrixLike,
+        y: MatrixLike,
+        weights: MatrixLike | None,
+        names: tuple[str, str],
+        checked: bool = False,
     ) -> None:
-        self.match(as_matrix(x, names[0]), as_dense(y, names[1]), names)
+        """x is `checked` if it has come from as_matrix already."""
+        self.match(x if checked else as_matrix(x, names[0]), as_dense(y, names[1]), names)
         self.weights: Any = None if weights is None else as_weights(weights, self.x.shape)
 
     def match(self, x: Any, y: Any, names: tuple[str, str]) -> None:
@@ -48,6 +56,11 @@ class System:
         if y.dtype is not self.dtype:
             self.dtype = np.promote_types(self.dtype, result_type(y))
 
+    @property
+    def is_single(self) -> bool:
+        """Whether the answer has the precision of float32."""
+        return self.dtype.char in "fF"
+
     def _mismatch(self, x: Any) -> ShapeError:
         return ShapeError(
             f"{self.names[0]} has shape {x.shape} but {self.names[1]} has shape "
@@ -64,16 +77,25 @@ class System:
             y = np.concatenate([y.real, y.imag], axis=-1)
         return y, weights
 
-    def for_core(self, dense: bool = False) -> tuple[tuple[Any, Any, Array, Array | None], float]:
-        """The core's first four arguments, and what the weights were divided by."""
+    def for_core(
+        self, rows: Compressed | None = None
+    ) -> tuple[tuple[Any, Any, Array, Array | None], float]:
+        """The core's first four arguments, and what the weights were divided by.
+
+        `rows` stand in for x, if they are ready.
+        """
         x, unit = self.x, 1.0
-        require_memory(x, 4 if dense else 0, 16 * x.shape[-1] * self.y.shape[-1])
+        # A stack is converted whole, and so are the targets, which a stack may repeat.
+        converted = x.size * (x.dtype != float) if x.ndim > 2 else 0
+        converted += 0 if self.y.dtype == float and self.y.flags.c_contiguous else self.y.size
+        answers = (prod(x.shape[:-2]) + TARGET_COPIES) * x.shape[-1] * self.y.shape[-1]
+        require_memory(x, extra=converted + answers)
         y, weights = self.real_targets() if self.dtype.kind == "c" else (self.y, self.weights)
         if weights is not None:
             unit = weight_unit(weights.max())
             weights = np.broadcast_to(weights if unit == 1 else weights / unit, y.shape[:-1])
             weights = np.ascontiguousarray(weights)
-        return (*operands(x), np.ascontiguousarray(y, float), weights), unit
+        return (*operands(rows or x), np.ascontiguousarray(y, float), weights), unit
 
     def weights_from_core(self, w: Array) -> Array:
         if self.x.ndim > 2:
@@ -101,6 +123,11 @@ class System:
 
     def explain_non_finite(self) -> ValueError:
         return explain_non_finite(**dict(zip(self.names, (self.x, self.given_y), strict=True)))
+
+
+def require_ridge(ridge: float) -> None:
+    if not 0 <= ridge < inf:
+        raise ValueError(f"ridge must be finite and not negative, but it is {ridge}")
 
 
 def weight_unit(largest: float) -> float:

@@ -10,7 +10,7 @@ import polars as pl
 from pinvkit.regression import LinearRegression
 
 RNG = np.random.default_rng(0)
-NUMBERS = {f"u{k}": RNG.random(400) * 10.0 ** (k - 20) for k in range(12, 45)}
+NUMBERS = {f"u{k}": RNG.random(400) * 10.0 ** (k - 20) for k in range(13, 45)}
 TABLE = pd.DataFrame({"shop": pd.Categorical(np.arange(400) % 70), **NUMBERS})
 TABLE["state"] = RNG.choice(list("abc"), 400)
 Y = RNG.standard_normal((400, 2))

@@ -43,10 +43,6 @@ def test_the_solvers_are_exact(rows, seed):
 def test_fitted_values_are_as_good_as_the_rounded_exact_inverse_gives(rows, seed, method):
     rng = np.random.default_rng(seed)
     x, y = design(rng, rows), rng.standard_normal(rows)
-    if method == "cholesky" and rows < x.shape[1]:
-        with pytest.raises(pinvkit.IllConditionedError):
-            pinvkit.pinv(x, method=method)
-        return
     truth = exact.solution(x, np.eye(rows))
     allowed = ratios.FITTED_THRESHOLD * ratios.scaled_condition(x, exact.rank(x)) * ratios.norm(y)
     allowed += ratios.THRESHOLD * ratios.norm(np.abs(x) @ np.abs(truth) @ np.abs(y))

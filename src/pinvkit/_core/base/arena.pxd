@@ -1,4 +1,5 @@
 from pinvkit._core.base.view cimport Mat, index
+from pinvkit._core.simd.table cimport Pair
 
 cdef struct Arena:
     void* chunks  # a list, linked through the first word of each
@@ -12,5 +13,6 @@ cdef double* doubles(Arena* arena, index count) except NULL nogil
 cdef index* indices(Arena* arena, index count) except NULL nogil
 cdef int empty(Arena* arena, Mat* a, index rows, index cols) except -1 nogil
 cdef int zeros(Arena* arena, Mat* a, index rows, index cols) except -1 nogil
+cdef int zero_pair(Arena* arena, Pair* a, index rows, index cols) except -1 nogil
 cdef void rewind(Arena* arena, Arena* earlier) noexcept nogil
 cdef void release(Arena* arena) noexcept nogil

@@ -100,6 +100,11 @@ cdef int zeros(Arena* arena, Mat* a, index rows, index cols) except -1 nogil:
     return 0
 
 
+cdef int zero_pair(Arena* arena, Pair* a, index rows, index cols) except -1 nogil:
+    zeros(arena, &a.hi, rows, cols)
+    return zeros(arena, &a.lo, rows, cols)
+
+
 cdef void free_chunks(Arena* arena, void* until) noexcept nogil:
     cdef void* chunk
     while arena.chunks != until:

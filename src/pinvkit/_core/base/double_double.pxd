@@ -2,7 +2,7 @@
 
 from libc.math cimport fma
 
-from pinvkit._core.base.view cimport get, index, put
+from pinvkit._core.base.view cimport cols_of, get, index, put
 from pinvkit._core.simd.table cimport Pair
 
 cdef struct Long:
@@ -33,6 +33,10 @@ cdef inline Long negative(Long a) noexcept nogil:
 cdef inline Long reciprocal(Long a) noexcept nogil:
     cdef double hi = 1 / a.hi
     return two_sum(hi, hi * (fma(-a.hi, hi, 1) - a.lo * hi))
+
+
+cdef inline Pair columns_of(Pair a, index first, index count) noexcept nogil:
+    return Pair(cols_of(a.hi, first, count), cols_of(a.lo, first, count))
 
 
 cdef inline Long entry(Pair a, index i, index j) noexcept nogil:

@@ -5,6 +5,7 @@ from pinvkit._core.base.view cimport Mat, Packed, index
 cdef index block_height(Source* source) noexcept nogil
 cdef int choose_packing(Arena* arena, Source* source) except -1 nogil
 cdef void forget_packed_rows(Source* source) noexcept nogil
+cdef Source unread(Source* source) noexcept nogil
 cdef index count_blocks(Source* source) noexcept nogil
 cdef bint pack_block(Source* source, index number, Mat dense, void* scratch,
                      Packed* out) noexcept nogil

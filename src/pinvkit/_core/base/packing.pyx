@@ -5,9 +5,9 @@ from libc.string cimport memset
 
 from pinvkit._core.base.arena cimport doubles, empty, take
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.source cimport FLOAT64, SPARSE, load_rows
+from pinvkit._core.base.source cimport FLOAT64, REMOTE, SPARSE, load_rows
 from pinvkit._core.base.tuning cimport tuning
-from pinvkit._core.base.view cimport Head, by_rows, round_up
+from pinvkit._core.base.view cimport Head, by_rows, nothing, round_up
 
 cdef enum:
     SPARSE_ONE_IN = 4  # packed rows win while at most one entry in this many is non-zero
@@ -58,7 +58,7 @@ cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
     cdef index i, j, count = 0, n = source.cols, samples = min(source.rows, SAMPLE_ROWS)
     cdef index height = block_height(source), room
     cdef Mat turned
-    if source.sampled:
+    if source.sampled or source.kind == REMOTE:
         return 0
     source.sampled = True
     if source.kind == SPARSE:
@@ -97,6 +97,15 @@ cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
 cdef void forget_packed_rows(Source* source) noexcept nogil:
     if source.cache:
         memset(source.cache, 0, count_blocks(source) * sizeof(Packed))
+
+
+cdef Source unread(Source* source) noexcept nogil:
+    """The same rows, without their targets or anything that passes over them have learnt."""
+    cdef Source out = source[0]
+    out.scale = out.target_scale = NULL
+    out.sampled = out.packs = False
+    out.head.count, out.cache, out.store, out.slot, out.targets = 0, NULL, NULL, 0, nothing()
+    return out
 
 
 cdef bint pack_block(Source* source, index number, Mat dense, void* scratch,

@@ -22,3 +22,8 @@ cdef inline double power_of_two(int e) noexcept nogil:
 cdef inline double unit_scale(double size) noexcept nogil:
     """The power of two, within 2^-1000 to 2^1000, that brings `size` nearest to [1/2, 1)."""
     return power_of_two(max(-1000, min(-exponent_of(size), 1000))) if size != 0 else 1
+
+
+cdef inline bint is_safe(double size) noexcept nogil:
+    """Whether products of a few such numbers, and their rounding errors, stay in range."""
+    return 1e-60 < size < 1e60

@@ -25,8 +25,8 @@ cdef struct Source:
     Mat targets
     const double* weights  # or NULL
     double mass  # a bound on the sum of the weights
-    double* scale  # or NULL: a power of two for each column and target, applied as it is read
-    bint surveyed  # scaling.pyx has looked at the largest entries
+    double* scale  # or NULL: a power of two for each column, applied as it is read
+    double* target_scale  # the same for each target
     # What packing.pyx has learnt, for the passes after the first:
     bint sampled, packs
     Head head

@@ -124,8 +124,8 @@ cdef void load_rows(Source* source, index first, Mat out) noexcept nogil:
 cdef void load_targets(Source* source, index first, Mat out) noexcept nogil:
     if out.cols:
         copy(rows_of(source.targets, first, out.rows), out)
-        if source.scale:
-            scale_columns(out, source.scale + source.cols, out)
+        if source.target_scale:
+            scale_columns(out, source.target_scale, out)
 
 
 cdef void load_weighted(Source* source, index first, Mat out) noexcept nogil:

@@ -1,37 +1,29 @@
 from typing import Any
 
-from numpy.typing import NDArray
-
-# `x` is an array, compressed sparse rows or remote rows; see read_source in arrays.pyx.
+from pinvkit._inputs import Array
 
 def pinv(
-    x: object, transposed: object, method: int, cutoffs: NDArray[Any] | None, epsilon: float
-) -> tuple[NDArray[Any], NDArray[Any]]: ...
-def solve(
-    x: object,
-    transposed: object,
-    y: NDArray[Any],
-    weights: NDArray[Any] | None,
+    x: Any,
+    transposed: Any,
     method: int,
-    cutoffs: NDArray[Any] | None,
-    epsilon: float,
+    cutoffs: Array | None,
+    precision: float | Array,
+    is_complex: bool,
+) -> tuple[Array, Array, int]: ...
+def solve(
+    x: Any,
+    transposed: Any,
+    y: Array,
+    weights: Array | None,
+    method: int,
+    cutoffs: Array | None,
+    precision: float | Array,
     ridge: float,
     want_squares: bool,
-) -> tuple[NDArray[Any], NDArray[Any] | Any, NDArray[Any], NDArray[Any] | None]: ...
-def ranks(x: object, transposed: object, epsilon: float) -> NDArray[Any]: ...
-def describe(
-    x: object,
-    y: NDArray[Any],
-    weights: NDArray[Any] | None,
-    epsilon: float,
-    ridge: float,
-    free_first: bool,
-    zero_noise: bool,
-    want_factors: bool,
-) -> tuple[
-    NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any], list[int], list[int]
-]: ...
-def default_cut(shape: tuple[int, ...], epsilon: float) -> float: ...
+    single: bool,
+) -> tuple[Array, Any, Array, Any, int]: ...
+def ranks(x: Any, transposed: Any, cutoffs: Array | None, precision: float | Array) -> Array: ...
+def pinv_plain(x: Any) -> Array | None: ...
 def solve_plain(
-    x: object, y: object, weights: object, ridge: float, want_squares: bool
-) -> tuple[NDArray[Any], NDArray[Any] | None, int, None] | None: ...
+    x: Any, y: Any, weights: Any, ridge: float, want_squares: bool
+) -> tuple[Array, Any, int, None] | None: ...

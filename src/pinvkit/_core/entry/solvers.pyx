@@ -1,170 +1,196 @@
-"""pinv, the solvers and the analysis of a matrix, looped over a stack where there is one.
+"""pinv, the solvers and the rank: one decomposition for each matrix of a stack, used at once.
 
-No matrix is empty. `transposed` is the transpose of a wide sparse matrix, and otherwise None.
+No matrix is empty. stacks.pyx describes the arguments.
 """
 
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, ldexp
 from numpy cimport ndarray
 
-from pinvkit._core.base.arena cimport Arena, release, zeros
-from pinvkit._core.base.source cimport FLOAT32, SPARSE, Source
-from pinvkit._core.base.threads cimport Job, stop_if_interrupted
-from pinvkit._core.base.view cimport Mat, by_rows, get, index, nothing, put
-from pinvkit._core.drivers.analysis cimport GRAM_GAIN, analyse
-from pinvkit._core.drivers.dependencies cimport core_of
-from pinvkit._core.drivers.least_norm cimport LeastNorm
-from pinvkit._core.drivers.pseudo_inverse cimport pseudo_inverse
-from pinvkit._core.drivers.rank cimport is_svd
-from pinvkit._core.drivers.routes cimport Reduced, in_user_units, singular_values
-from pinvkit._core.drivers.scaling cimport VOID, Rule, rounding_cut
-from pinvkit._core.drivers.solve cimport Solution, solve_by_method, solve_exactly
-from pinvkit._core.drivers.tiny cimport tiny_pseudo_inverses
-from pinvkit._core.drivers.wide cimport wide_pseudo_inverse
-from pinvkit._core.drivers.wide_solve cimport wide_rank, wide_solve
-from pinvkit._core.entry.arrays cimport (
-    add_targets, count_matrices, member, new_array, read_source, stack_step, to_array, transpose_of,
-    work_of,
-)
-from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, Method
+from pinvkit._core.base.arena cimport Arena
+from pinvkit._core.base.source cimport FLOAT32, Source
+from pinvkit._core.base.threads cimport Job
+from pinvkit._core.base.view cimport Mat, by_rows, index, nothing
+from pinvkit._core.entry.arrays cimport add_targets, member, new_array
+from pinvkit._core.entry.stacks cimport Stack, for_each, read_stack, request_member, stack_work
+from pinvkit._core.factor.tsqr cimport AUTO, Method
+from pinvkit._core.plan cimport COUNT, FIT, INVERT, SOLVE, Decomposition, decompose
+from pinvkit._core.rank.reveal cimport is_svd
+from pinvkit._core.reduce.symmetric cimport view_if_symmetric
+from pinvkit._core.use.covariance cimport singular_values
+from pinvkit._core.use.least_squares cimport least_squares
+from pinvkit._core.use.solve cimport Answer
+from pinvkit._core.use.symmetries cimport structured_inverse, symmetrise
+from pinvkit._core.use.tiny cimport tiny_pseudo_inverses
 
 from pinvkit._core.base.errors import NonFiniteError
 
 cnp.import_array()
 
-# W from the Gram matrix has ten digits up to this gain, and four up to GRAM_GAIN. That is plenty
-# for standard errors, so only a problem small enough for QR to be cheap is held to ten.
-cdef double FACTOR_GAIN = 1e3
+cdef index SMALL = 16384  # entries, up to which checking the arguments in Python would show
 
-cdef struct Stack:
-    Source first, sparse_transposed
-    index count, step
-    double epsilon
-    const double* cutoffs  # rtol and atol for each matrix, or NULL
+cdef struct Call:
+    Stack stack
+    index* ranks
+    unsigned int route  # of the last matrix
+    double* results
+    # pinv:
+    bint is_complex, narrowed
+    float* narrow
+    # The solvers:
+    double ridge
+    bint single
+    double* squares
+    double* spectra
 
-cdef struct Problem:
-    Source source, transposed
-    Reduced reduced
-    bint wide
+
+cdef ndarray new_ranks(Call* call):
+    cdef cnp.npy_intp length = call.stack.count
+    cdef ndarray ranks = cnp.PyArray_ZEROS(1, &length, cnp.NPY_INTP, False)
+    call.ranks, call.route = <index*>ranks.data, 0
+    return ranks
 
 
-cdef int read_stack(x, transposed, ndarray cutoffs, double epsilon, Stack* out) except -1:
-    read_source(x, &out.first)
-    if transposed is not None:
-        read_source(transposed, &out.sparse_transposed)
-    out.count, out.step, out.epsilon = count_matrices(x), stack_step(x), epsilon
-    out.cutoffs = NULL if cutoffs is None else <double*>cutoffs.data
+cdef inline Job job_for(Call* call):
+    return Job(call.stack.count * stack_work(&call.stack))
+
+
+cdef inline Mat inverse_of(Call* call, index number) noexcept nogil:
+    cdef index m = call.stack.first.rows, n = call.stack.first.cols
+    return by_rows(call.results + number * m * n, max(m, n), min(m, n))
+
+
+cdef int invert_one(Arena* arena, void* context, index number) except -1 nogil:
+    cdef Call* call = <Call*>context
+    cdef Decomposition* d
+    if call.ranks[number] == 0:  # or else it was tiny, and is done
+        d = request_member(arena, &call.stack, number, INVERT)
+        decompose(arena, d, inverse_of(call, number))
+        call.narrowed = structured_inverse(arena, d, call.is_complex, inverse_of(call, number),
+                                           call.narrow)
+        call.ranks[number], call.route = d.rank.rank, d.route
     return 0
 
 
-cdef Rule rule_for(Stack* stack, index number) noexcept nogil:
-    cdef Rule rule = Rule(stack.epsilon, -1, 0, False, True, False, 0, NULL)
-    if stack.cutoffs:
-        rule.rtol, rule.atol = stack.cutoffs[2 * number], stack.cutoffs[2 * number + 1]
-        rule.as_given, rule.zero_noise = True, False
-    return rule
+cdef index invert_tiny(Arena* arena, Call* call) except -1 nogil:
+    """Return how many matrices are left."""
+    cdef Stack* stack = &call.stack
+    cdef index left = 0, step = stack.step // 8, number
+    cdef const double* a = <double*>stack.first.data
+    cdef bint square = stack.first.rows == stack.first.cols and stack.first.rows > 1
+    cdef Source rows
+    cdef Mat given
+    if stack.method != AUTO or stack.cutoffs:
+        return stack.count
+    tiny_pseudo_inverses(arena, &stack.first, stack.count, step, &stack.rule, call.results,
+                         call.ranks)
+    for number in range(stack.count):
+        left += call.ranks[number] == 0
+        if (call.ranks[number] and square
+                and a[number * step + stack.first.rs] == a[number * step + stack.first.cs]):
+            rows = member(&stack.first, number, stack.step)
+            if view_if_symmetric(arena, &rows, 0, &given):
+                call.ranks[number] *= not call.is_complex  # which has a second symmetry to keep
+                left += call.is_complex
+                symmetrise(inverse_of(call, number))
+    return left
 
 
-cdef int start(Arena* arena, Stack* stack, index number, Problem* p) except -1 nogil:
-    release(arena)
-    p.source = member(&stack.first, number, stack.step)
-    p.wide = p.source.rows < p.source.cols
-    if p.wide:
-        p.transposed = (
-            stack.sparse_transposed if p.source.kind == SPARSE else transpose_of(&p.source)
-        )
-    p.reduced.source, p.reduced.rule = &p.source, rule_for(stack, number)
-    p.reduced.half_wanted = p.source.imaginary != 0
-    return stop_if_interrupted()
+cpdef tuple pinv(x, transposed, Method method, ndarray cutoffs, precision, bint is_complex):
+    """Return P' for tall matrices or P for wide ones, stacked by rows; the ranks; and the route."""
+    cdef Call call
+    read_stack(x, transposed, method, cutoffs, precision, &call.stack)
+    cdef index m = call.stack.first.rows, n = call.stack.first.cols, left
+    cdef ndarray result = new_array(call.stack.count * max(m, n), min(m, n))
+    cdef ndarray ranks = new_ranks(&call), narrow = None
+    call.results, call.is_complex = <double*>result.data, is_complex
+    call.narrow, call.narrowed = NULL, False
+    if call.stack.first.kind == FLOAT32 and not is_complex and call.stack.count == 1:
+        # Whichever result stays untouched takes no memory.
+        narrow = new_array(max(m, n), min(m, n), cnp.NPY_FLOAT32)
+        call.narrow = <float*>narrow.data
+    cdef Job job = job_for(&call)
+    with job:
+        with nogil:
+            left = invert_tiny(&job.arena, &call)
+        if left:
+            for_each(job, &call.stack, invert_one, &call)
+    return narrow if call.narrowed else result, ranks, call.route
 
 
-cdef ndarray new_ranks(index count):
-    cdef cnp.npy_intp length = count
-    return cnp.PyArray_ZEROS(1, &length, cnp.NPY_INTP, False)
-
-
-def pinv(x, transposed, Method method, ndarray cutoffs, double epsilon):
-    """Return the ranks, and P' for tall matrices or P for wide ones, stacked by rows."""
-    cdef Stack stack
-    cdef Problem p
-    read_stack(x, transposed, cutoffs, epsilon, &stack)
-    cdef index long = max(stack.first.rows, stack.first.cols), number
-    cdef index short = min(stack.first.rows, stack.first.cols)
-    cdef ndarray result = new_array(stack.count * long, short), rank_array = new_ranks(stack.count)
-    cdef index* ranks = <index*>rank_array.data
-    cdef double* entries = <double*>result.data
-    cdef Mat out
-    cdef Rule rule = rule_for(&stack, 0)
-    cdef ndarray narrow = None  # whichever result stays untouched takes no memory
-    if stack.first.kind == FLOAT32 and not stack.first.imaginary and stack.count == 1:
-        narrow = new_array(long, short, cnp.NPY_FLOAT32)
-    p.reduced.narrow, p.reduced.narrowed = NULL if narrow is None else <float*>narrow.data, False
-    cdef Job job = Job(stack.count * work_of(&stack.first))
-    with job, nogil:
-        if method == AUTO and stack.cutoffs == NULL:
-            tiny_pseudo_inverses(&job.arena, &stack.first, stack.count, stack.step // 8, &rule,
-                                 entries, ranks)
-        for number in range(stack.count):
-            if ranks[number]:
-                continue
-            start(&job.arena, &stack, number, &p)
-            out = by_rows(entries + number * long * short, long, short)
-            if p.wide:
-                wide_pseudo_inverse(&job.arena, &p.reduced, &p.transposed, method, out)
-            else:
-                pseudo_inverse(&job.arena, &p.reduced, method, out)
-            ranks[number] = p.reduced.inverse.basis.rank
-    return narrow if p.reduced.narrowed else result, rank_array
-
-
-cdef int solve_one(Arena* arena, Problem* p, Method method, Solution out,
-                   double* values) except -1 nogil:
-    if p.reduced.rule.as_given or (method != AUTO and method != CHOLESKY):
-        solve_by_method(arena, &p.reduced, method, out)
-        return singular_values(arena, &p.reduced, method, values) if values else 0
-    if p.wide:
-        return wide_solve(arena, &p.reduced, &p.transposed, out)
-    analyse(arena, &p.reduced, method, INFINITY if method == CHOLESKY else GRAM_GAIN)
-    return solve_exactly(arena, &p.reduced, out)
+cdef int solve_one(Arena* arena, void* context, index number) except -1 nogil:
+    cdef Call* call = <Call*>context
+    cdef Decomposition* d = request_member(arena, &call.stack, number,
+                                           SOLVE if call.stack.method == AUTO else FIT)
+    cdef index n = d.rows.cols, k = d.rows.targets.cols, count = min(d.rows.rows, n)
+    cdef Answer answer = Answer(x=by_rows(call.results + number * n * k, n, k), single=call.single,
+                                squares=NULL)
+    if call.squares:
+        answer.squares = call.squares + number * k
+    decompose(arena, d, nothing())
+    if call.spectra:
+        singular_values(arena, d, count, call.spectra + number * count)
+    d = least_squares(arena, d, d.rows.targets, call.ridge, &answer)
+    call.ranks[number], call.route = d.rank.rank, d.route
+    return 0
 
 
 cpdef tuple solve(x, transposed, ndarray y, ndarray weights, Method method, ndarray cutoffs,
-                  double epsilon, double ridge, bint want_squares):
-    """Return the weights stacked by rows, the residual sums of squares, the ranks, and s or None.
+                  precision, double ridge, bint want_squares, bint single):
+    """Return the weights stacked by rows, the residual sums of squares, the ranks, s and the route.
 
-    Wide input takes only AUTO with the default rule, and CHOLESKY only the default rule.
+    Only AUTO takes a ridge. `single` says that the weights will be rounded to float32.
     """
-    cdef Stack stack
-    cdef Problem p
-    read_stack(x, transposed, cutoffs, epsilon, &stack)
-    add_targets(&stack.first, y, weights)
-    cdef index n = stack.first.cols, k = stack.first.targets.cols, number
-    cdef ndarray result = new_array(stack.count * n, k), rank_array = new_ranks(stack.count)
-    cdef ndarray sums = new_array(stack.count, k) if want_squares else None
-    cdef ndarray spectra = new_array(stack.count, n) if is_svd(method) else None
-    cdef Solution out = Solution(by_rows(<double*>result.data, n, k), NULL)
-    cdef double* values = <double*>spectra.data if is_svd(method) else NULL
-    cdef index* ranks = <index*>rank_array.data
-    if want_squares:
-        out.squares = <double*>sums.data
-    cdef Job job = Job(stack.count * work_of(&stack.first))
-    with job, nogil:
-        for number in range(stack.count):
-            start(&job.arena, &stack, number, &p)
-            p.reduced.rule.ridge = ridge
-            solve_one(&job.arena, &p, method, out, values + number * n if values else NULL)
-            ranks[number] = p.reduced.inverse.basis.rank
-            out.x.p += n * k
-            out.squares += k if want_squares else 0
-    return result, sums, rank_array, spectra
+    cdef Call call
+    read_stack(x, transposed, method, cutoffs, precision, &call.stack)
+    add_targets(&call.stack.first, y, weights)
+    cdef index count = call.stack.count, n = call.stack.first.cols
+    cdef index k = call.stack.first.targets.cols
+    cdef ndarray result = new_array(count * n, k), ranks = new_ranks(&call)
+    cdef ndarray sums = new_array(count, k) if want_squares else None, spectra = None
+    if is_svd(method):
+        spectra = new_array(count, min(call.stack.first.rows, n))
+    call.results, call.ridge, call.single = <double*>result.data, ridge, single
+    call.squares = <double*>sums.data if want_squares else NULL
+    call.spectra = <double*>spectra.data if is_svd(method) else NULL
+    cdef Job job = job_for(&call)
+    with job:
+        for_each(job, &call.stack, solve_one, &call)
+    return result, sums, ranks, spectra, call.route
+
+
+cdef int count_one(Arena* arena, void* context, index number) except -1 nogil:
+    cdef Call* call = <Call*>context
+    cdef Decomposition* d = request_member(arena, &call.stack, number, COUNT)
+    decompose(arena, d, nothing())
+    call.ranks[number] = d.rank.rank
+    return 0
+
+
+def ranks(x, transposed, ndarray cutoffs, precision):
+    cdef Call call
+    read_stack(x, transposed, AUTO, cutoffs, precision, &call.stack)
+    cdef ndarray found = new_ranks(&call)
+    cdef Job job = job_for(&call)
+    with job:
+        for_each(job, &call.stack, count_one, &call)
+    return found
+
+
+# The default calls on small float64 arrays, which Python would take as long to check as to solve.
+# For any other input, and for any that is at fault, these return None.
+
+def pinv_plain(x):
+    if not is_small_float64(x) or (<ndarray>x).ndim != 2:
+        return None
+    try:
+        p = pinv(x, None, AUTO, None, DBL_EPSILON, False)[0]
+    except NonFiniteError:
+        return None
+    return p if (<ndarray>x).shape[0] < (<ndarray>x).shape[1] else cnp.PyArray_Transpose(p, NULL)
 
 
 def solve_plain(x, y, weights, double ridge, bint want_squares):
-    """lstsq's result for small float64 arrays, which Python would take as long to check.
-
-    For any other input, and for any that is at fault, return None.
-    """
     if not (is_small_float64(x) and is_small_float64(y)):
         return None
     cdef ndarray a = x, b = y
@@ -173,8 +199,8 @@ def solve_plain(x, y, weights, double ridge, bint want_squares):
     if weights is not None and not are_ordinary(weights, a.shape[0]):
         return None
     try:
-        w, sums, rank, _ = solve(a, None, cnp.PyArray_GETCONTIGUOUS(b), weights, AUTO, None,
-                                 DBL_EPSILON, ridge, want_squares)
+        w, sums, rank, _, _ = solve(a, None, cnp.PyArray_GETCONTIGUOUS(b), weights, AUTO, None,
+                                    DBL_EPSILON, ridge, want_squares, False)
     except NonFiniteError:
         return None
     return (flat(w) if b.ndim == 1 else w, flat(sums) if want_squares else None,
@@ -183,7 +209,7 @@ def solve_plain(x, y, weights, double ridge, bint want_squares):
 
 cdef inline bint is_small_float64(x):
     return (cnp.PyArray_CheckExact(x) and cnp.PyArray_TYPE(x) == cnp.NPY_FLOAT64
-            and cnp.PyArray_ISBEHAVED_RO(x) and 0 < cnp.PyArray_SIZE(x) < 16384)
+            and cnp.PyArray_ISBEHAVED_RO(x) and 0 < cnp.PyArray_SIZE(x) < SMALL)
 
 
 cdef bint are_ordinary(weights, index rows):
@@ -203,79 +229,3 @@ cdef bint are_ordinary(weights, index rows):
 
 cdef inline flat(ndarray a):
     return cnp.PyArray_Ravel(a, cnp.NPY_CORDER)
-
-
-def default_cut(shape, double epsilon):
-    """The fraction of the largest scaled singular value that the default rule takes for noise."""
-    cdef Source source
-    cdef Rule rule
-    (source.rows, source.cols), rule.epsilon = shape, epsilon
-    return rounding_cut(&source, &rule)
-
-
-def ranks(x, transposed, double epsilon):
-    """The rank of each matrix under the default rule."""
-    cdef Stack stack
-    cdef Problem p
-    cdef index number
-    read_stack(x, transposed, None, epsilon, &stack)
-    cdef ndarray rank_array = new_ranks(stack.count)
-    cdef index* found = <index*>rank_array.data
-    cdef Job job = Job(stack.count * work_of(&stack.first))
-    with job, nogil:
-        for number in range(stack.count):
-            start(&job.arena, &stack, number, &p)
-            if p.wide:
-                wide_rank(&job.arena, &p.reduced, &p.transposed)
-            else:
-                analyse(&job.arena, &p.reduced, AUTO, GRAM_GAIN)
-            found[number] = p.reduced.inverse.basis.rank
-    return rank_array
-
-
-cdef int null_vectors(Arena* arena, Reduced* p, Mat* out) except -1 nogil:
-    """[-K; I] in the user's units, which the norm does not use for every column."""
-    cdef LeastNorm* least = &p.least
-    cdef const int* natural = p.scaling.natural
-    cdef index r = least.k.rows, i, j, own, other
-    zeros(arena, out, r + least.k.cols, least.k.cols)
-    for j in range(least.k.cols):
-        own = least.order[r + j]
-        put(out[0], own, j, 1)
-        for i in range(r if natural[own] != VOID else 0):
-            other = least.order[i]
-            put(out[0], other, j, ldexp(-get(least.k, i, j) * (least.unit[own] / least.unit[other]),
-                                        natural[other] - natural[own]))
-    return 0
-
-
-def describe(x, ndarray y, ndarray weights, double epsilon, double ridge, bint free_first,
-             bint zero_noise, bint want_factors):
-    """Analyse one matrix, and solve for y if there is one. See pinvkit._analysis for the fields."""
-    cdef Stack stack
-    cdef Problem p
-    cdef Mat null, inverse, core
-    read_stack(x, None, None, epsilon, &stack)
-    add_targets(&stack.first, y, weights)
-    cdef index n = stack.first.cols, k = stack.first.targets.cols, j
-    cdef ndarray result = new_array(n, k), sums = new_array(1, k)
-    cdef Solution out = Solution(by_rows(<double*>result.data, n, k), <double*>sums.data)
-    cdef Reduced* reduced = &p.reduced
-    cdef double gain = FACTOR_GAIN if want_factors and work_of(&stack.first) < 1e8 else GRAM_GAIN
-    cdef Job job = Job(work_of(&stack.first))
-    with job:
-        with nogil:
-            start(&job.arena, &stack, 0, &p)
-            reduced.rule.ridge, reduced.rule.free_first = ridge, free_first
-            reduced.rule.zero_noise = zero_noise
-            analyse(&job.arena, reduced, AUTO, gain)
-            if k:
-                solve_exactly(&job.arena, reduced, out)
-            null_vectors(&job.arena, reduced, &null)
-            inverse = core = nothing()
-            if want_factors:
-                in_user_units(&job.arena, reduced, reduced.inverse.w, &inverse)
-                core_of(&job.arena, &reduced.inverse.basis, &core)
-        exponents = [reduced.scaling.natural[j] for j in range(n)]
-        noise = [j for j in range(n) if p.source.scale != NULL and p.source.scale[j] == 0]
-        return result, sums[0], to_array(null), to_array(inverse), to_array(core), exponents, noise

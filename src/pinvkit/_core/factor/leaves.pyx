@@ -141,7 +141,7 @@ cdef inline void fetch_row(Source* source, index later, index sooner) noexcept n
 cdef void load_leaf(Source* source, Forest* forest, Leaf* leaf, index* place,
                     Mat out) noexcept nogil:
     """The leaf's columns of sqrt(W) X, then sqrt(W) Y. `place` is scratch, one for each column."""
-    cdef index n = source.cols, i, j, a
+    cdef index i, j, a
     cdef const double* scale = source.scale
     cdef bint unscaled = scale != NULL and source.kind == SPARSE
     cdef double root
@@ -161,5 +161,5 @@ cdef void load_leaf(Source* source, Forest* forest, Leaf* leaf, index* place,
             j = row.column[a]
             put(out, i, place[j], row.value[a] * (scale[j] if unscaled else 1) * root)
         for j in range(source.targets.cols):
-            put(out, i, leaf.cols + j,
-                get(source.targets, order[i], j) * (scale[n + j] if scale else 1) * root)
+            put(out, i, leaf.cols + j, get(source.targets, order[i], j)
+                * (source.target_scale[j] if source.target_scale else 1) * root)

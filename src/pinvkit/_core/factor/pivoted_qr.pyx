@@ -105,7 +105,9 @@ cdef int pivoted_qr(Arena* arena, Mat a, double floor, double slack,
         for j in range(batch):
             tau[k + j] = get(t, j % t.rows, j)
         k += batch
-    out.steps, out.rest = k, norm(corner(a, k, k))
+    out.steps, out.rest = k, w.lengths
+    for j in range(k if k == most else n, n):
+        out.rest[j] = 0
     set_identity(block(a, k, k, m - k, most - k))
     for j in range(k, most):
         tau[j] = 0

@@ -53,6 +53,23 @@ cdef void shelve(Tree* tree, Leaf* leaf, Mat v, double* scratch, bint back) noex
             scatter_columns(pieces, tree.forest.order + leaf.first, T(tree.store))
 
 
+cdef void reflect_leaf(Mat a, Mat r, Mat t, double* work) noexcept nogil:
+    """Householder QR in the same panels, and so to the same bits, whether or not Q is kept.
+
+    Where Q wants one T for all the columns, the panels' T factors are joined afterwards.
+    """
+    cdef index width = min(householder.panel_width(a.rows, t.cols, False), t.rows), j, count
+    householder.factor(a, r, rows_of(t, 0, width), work)
+    if width == t.rows:
+        return
+    clear(corner(t, width, 0))
+    for j from width <= j < t.cols by width:
+        count = min(width, t.cols - j)
+        copy(block(t, 0, j, count, count), block(t, j, j, count, count))
+        compact_wy.join(block(a, j, 0, a.rows - j, j), block(a, j, j, a.rows - j, count),
+                        block(t, 0, 0, j + count, j + count), work)
+
+
 cdef void factor_leaf(void* context, index number, int seat) noexcept nogil:
     cdef Tree* tree = <Tree*>context
     cdef Leaf* leaf = tree.forest.leaves + number
@@ -66,7 +83,7 @@ cdef void factor_leaf(void* context, index number, int seat) noexcept nogil:
     elif tree.method == GIVENS:
         givens.factor(a, r, tree.store.p != NULL, work)
     else:
-        householder.factor(a, r, t_for(tree, leaf, seat), work)
+        reflect_leaf(a, r, t_for(tree, leaf, seat), work)
     if leaf.columns:
         clear(stacked)
         scatter_columns(cols_of(r, 0, k), leaf.columns, stacked)

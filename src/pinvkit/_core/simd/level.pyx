@@ -7,7 +7,7 @@ from pinvkit._core.simd.panels cimport panel_step
 from pinvkit._core.simd.pivots cimport finish_column
 from pinvkit._core.simd.products cimport inner_products, outer_products, scalar_products
 from pinvkit._core.simd.reflections cimport reflect_columns
-from pinvkit._core.simd.residuals cimport dense_residual, fold, packed_residual
+from pinvkit._core.simd.residuals cimport dense_gradient, dense_residual, fold, packed_residual
 from pinvkit._core.simd.rotations cimport (
     apply_chains, make_chains, rotate, rotate_and_dot, rotate_neighbours,
 )
@@ -32,6 +32,7 @@ cdef Loops table = Loops(
     packed_multiply=packed_multiply,
     fold=fold,
     dense_residual=dense_residual,
+    dense_gradient=dense_gradient,
     packed_residual=packed_residual,
     finish_column=finish_column,
     reflect_columns=reflect_columns,

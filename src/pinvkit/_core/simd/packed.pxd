@@ -98,7 +98,8 @@ cdef inline void add_rows(Packed x, index head, const double* weights, Mat z, in
                 not_ones[j] = 1
                 add_multiple(x.value[a], row, width, side.hi.p + j * width, side.lo.p + j * width,
                              False)
-        add_pairs(x, first + head, end, weights[i] if weights else 1, gram)
+        if gram.cols:
+            add_pairs(x, first + head, end, weights[i] if weights else 1, gram)
 
 
 cdef inline void packed_gram(Packed x, index head, const double* weights, Mat z, Pair side,

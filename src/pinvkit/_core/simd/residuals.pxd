@@ -2,10 +2,15 @@
 #
 # A number is held as hi + lo. The rounding error of a product comes from a fused multiply-add,
 # and that of a sum from Knuth's two-sum, as in the Dot2 algorithm of Ogita, Rump and Oishi.
+# On dense rows the sums start from a large offset, which halves that work.
 
-from pinvkit._core.base.view cimport Mat, Packed, at, get, index
+from libc.math cimport fabs
+
+from pinvkit._core.base.double_double cimport Long
+from pinvkit._core.base.double_double cimport two_sum as long_sum
+from pinvkit._core.base.view cimport Mat, Packed, at, cols_of, index
 from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Pair, Precision
-from pinvkit._core.simd.vec cimport LANES, fused, lane, load, mul_add, splat, store, vec
+from pinvkit._core.simd.vec cimport LANES, fused, lane_sum, load, mul_add, splat, store, vec
 
 cdef struct Sum:
     vec hi, lo
@@ -38,43 +43,79 @@ cdef inline void fold(index n, double* hi, double* lo) noexcept nogil:
         store(lo + i, s.lo)
 
 
-cdef inline void dense_residual(Mat x, const double* weights, Pair v, Mat e, Pair h,
-                                double* work) noexcept nogil:
-    """Overwrite Y in `e` by the residual, and add to the gradient. Lanes run down the rows.
+cdef inline Sum add_product(Sum total, vec x, vec hi, vec lo) noexcept nogil:
+    """total += x (hi + lo), where total.hi is offset so far that no term moves it by half.
 
-    x and e are stored by columns, and padded with zeros to an even number of vectors, as are the
-    weights. `work` holds two such columns.
+    The move of total.hi is then exact, and one more fused multiply-add finds what it lost.
     """
-    cdef index k, i, j, u
-    cdef Sum s[2]
+    cdef vec moved = fused(x, hi, total.hi)
+    return Sum(moved, total.lo + mul_add(x, lo, fused(x, hi, total.hi - moved)))
+
+
+cdef inline void subtract_products(Mat x, const double* lengths, const double* hi,
+                                   const double* lo, double* e_hi, double* e_lo) noexcept nogil:
+    """e -= X v, for one target. Lanes run down the rows."""
+    cdef Sum s[4]
     cdef Sum total
-    cdef double* low = work + x.rows
-    for k in range(e.cols):
-        for i from 0 <= i < x.rows by 2 * LANES:
-            for u in range(2):
-                s[u] = Sum(load(at(e, i + u * LANES, k)), splat(0))
-            for j in range(x.cols):
-                total = Sum(splat(-get(v.hi, j, k)), splat(-get(v.lo, j, k)))
-                for u in range(2):
-                    s[u] = plus(s[u], times(load(x.p + j * x.cs + i + u * LANES), total))
-            for u in range(2):
-                total = two_sum(s[u].hi, s[u].lo)
-                store(at(e, i + u * LANES, k), total.hi)
-                if weights:
-                    total = times(load(weights + i + u * LANES), total)
-                store(work + i + u * LANES, total.hi)
-                store(low + i + u * LANES, total.lo)
+    cdef double offset = 0
+    cdef index i, j, u
+    for j in range(x.cols):
+        offset += 4 * lengths[j] * fabs(hi[j])
+    for i from 0 <= i < x.rows by 4 * LANES:
+        for u in range(4):
+            s[u] = Sum(splat(offset), splat(0))
         for j in range(x.cols):
-            total = Sum(splat(0), splat(0))
-            for i from 0 <= i < x.rows by LANES:
-                total = plus(
-                    total, times(load(x.p + j * x.cs + i), Sum(load(work + i), load(low + i)))
-                )
-            s[0] = Sum(splat(get(h.hi, j, k)), splat(get(h.lo, j, k)))
-            for u in range(LANES):
-                s[0] = plus(s[0], Sum(splat(lane(total.hi, u)), splat(lane(total.lo, u))))
-            at(h.hi, j, k)[0] = lane(s[0].hi, 0)
-            at(h.lo, j, k)[0] = lane(s[0].lo, 0)
+            for u in range(4):
+                s[u] = add_product(s[u], load(x.p + j * x.cs + i + u * LANES), splat(hi[j]),
+                                   splat(lo[j]))
+        for u in range(4):
+            total = two_sum(load(e_hi + i + u * LANES), splat(offset) - s[u].hi)
+            total = two_sum(total.hi, total.lo - s[u].lo)
+            store(e_hi + i + u * LANES, total.hi)
+            store(e_lo + i + u * LANES, total.lo)
+
+
+cdef inline void dense_residual(Mat x, const double* lengths, Pair v, Pair e) noexcept nogil:
+    """E = Y - X V, where e.hi holds Y. `lengths` are those of the columns of X.
+
+    All are stored by columns, and X and E are padded with zeros to a multiple of four vectors.
+    """
+    cdef index k
+    for k in range(e.hi.cols):
+        subtract_products(x, lengths, at(v.hi, 0, k), at(v.lo, 0, k), at(e.hi, 0, k),
+                          at(e.lo, 0, k))
+
+
+cdef inline void add_inner_products(Mat x, const double* lengths, const double* hi,
+                                    const double* lo, double length, double* h_hi, double* h_lo,
+                                    index step, int count) noexcept nogil:
+    """h += X' e, for `count` columns of X and an e of this length."""
+    cdef Sum s[4]
+    cdef Long total
+    cdef index i, u
+    for u in range(count):
+        s[u] = Sum(splat(4 * lengths[u] * length), splat(0))
+    for i from 0 <= i < x.rows by LANES:
+        for u in range(count):
+            s[u] = add_product(s[u], load(x.p + u * x.cs + i), load(hi + i), load(lo + i))
+    for u in range(count):  # the lanes are multiples of one last place, so their sum is exact
+        total = long_sum(h_hi[u * step], lane_sum(s[u].hi - splat(4 * lengths[u] * length)))
+        h_hi[u * step] = total.hi
+        h_lo[u * step] += total.lo + lane_sum(s[u].lo)
+
+
+cdef inline void dense_gradient(Mat x, const double* lengths, Pair e, const double* e_lengths,
+                                Pair h) noexcept nogil:
+    """H += X' E, with X and E as in dense_residual."""
+    cdef index whole = x.cols - x.cols % 4, j, k
+    for j in range(0, whole, 4):
+        for k in range(e.hi.cols):
+            add_inner_products(cols_of(x, j, 4), lengths + j, at(e.hi, 0, k), at(e.lo, 0, k),
+                               e_lengths[k], at(h.hi, j, k), at(h.lo, j, k), h.hi.rs, 4)
+    for j in range(whole, x.cols):
+        for k in range(e.hi.cols):
+            add_inner_products(cols_of(x, j, 1), lengths + j, at(e.hi, 0, k), at(e.lo, 0, k),
+                               e_lengths[k], at(h.hi, j, k), at(h.lo, j, k), h.hi.rs, 1)
 
 
 cdef inline void packed_rows(Packed x, const double* weights, Pair v, Mat e, Pair h,
@@ -109,7 +150,7 @@ cdef inline void packed_rows(Packed x, const double* weights, Pair v, Mat e, Pai
 
 cdef inline void packed_residual(Packed x, const double* weights, Pair v, Mat e, Pair h,
                                  Precision precision) noexcept nogil:
-    """As dense_residual, in the precision asked for. Lanes run across the targets.
+    """Overwrite Y in `e` by the residual, and add to the gradient. Lanes run across the targets.
 
     v, e and h are stored by rows, and padded with zeros to whole vectors.
     """

@@ -1,7 +1,7 @@
 # The pseudo-inverse of tiny matrices of full column rank, one matrix in each lane.
 #
 # This is unblocked Householder QR, P = inv(R) Q', with no guard: a matrix that it cannot handle
-# shows in the figures that it reports, and goes to the general driver.
+# shows in the figures that it reports, and goes to the general plan.
 
 from pinvkit._core.base.view cimport index
 from pinvkit._core.simd.vec cimport LANES, above, mul_add, root, splat, store, vec

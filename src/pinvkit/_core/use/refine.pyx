@@ -12,7 +12,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memset
 
 from pinvkit._core.base.arena cimport doubles, empty, rewind, take
-from pinvkit._core.base.double_double cimport Long, add_to_entry, entry, times
+from pinvkit._core.base.double_double cimport Long, add_to_entry, columns_of, entry, times
 from pinvkit._core.base.matrix cimport copy, norm, weighted_norm
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport cols_of, get, index
@@ -34,10 +34,6 @@ cdef double inner_product(Mat a, Mat b, const double* weight) noexcept nogil:
     for i in range(a.rows):
         total += get(a, i, 0) * (weight[i] if weight else 1) * get(b, i, 0)
     return total
-
-
-cdef inline Pair column(Pair x, index k) noexcept nogil:
-    return Pair(cols_of(x.hi, k, 1), cols_of(x.lo, k, 1))
 
 
 cdef void move(Pair x, Mat step, double sign) noexcept nogil:
@@ -100,7 +96,7 @@ cdef int refine(Arena* arena, Equations* equations, Pair x, double* squares) exc
         stop_if_interrupted()
         for k in range(count):
             if not targets[k].done:
-                advance(equations, targets + k, column(x, k), cols_of(gradient.hi, k, 1),
+                advance(equations, targets + k, columns_of(x, k, 1), cols_of(gradient.hi, k, 1),
                         cols_of(step, k, 1), cols_of(last, k, 1), found[k], squares + k)
                 left -= targets[k].done
                 exact += targets[k].exact

@@ -1,7 +1,0 @@
-from pinvkit._core.base.arena cimport Arena
-from pinvkit._core.base.source cimport Source
-from pinvkit._core.base.view cimport index
-from pinvkit._core.drivers.scaling cimport Rule
-
-cdef int tiny_pseudo_inverses(Arena* arena, Source* first, index count, index step, Rule* rule,
-                              double* out, index* ranks) except -1 nogil

@@ -1,0 +1,6 @@
+from pinvkit._inputs import Array
+
+def coefficients(
+    tableau: tuple[Array, ...], from_left: bool, tidy: bool
+) -> tuple[Array, Array]: ...
+def near(columns: Array, within: float) -> tuple[Array, Array]: ...

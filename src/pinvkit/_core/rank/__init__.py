@@ -1,0 +1,1 @@
+"""The rank rule, the dependencies among the columns, and the least norm."""

@@ -1,0 +1,18 @@
+from pinvkit._core.base.arena cimport Arena
+from pinvkit._core.base.source cimport Source
+from pinvkit._core.base.view cimport Mat
+from pinvkit._core.rank.reveal cimport Rank
+from pinvkit._core.rank.rule cimport Columns, Rule
+from pinvkit._core.reduce.reduction cimport Reduction
+
+cdef struct Balanced:
+    Mat given  # A, stored by columns
+    Columns roots  # of its diagonal, as if they were the lengths of the X in A = X'X
+
+cdef int view_if_symmetric(Arena* arena, Source* source, double tolerance, Mat* out) except -1 nogil
+cdef int balance(Arena* arena, Source* source, Rule* rule, Columns* columns,
+                 Balanced* out) except -1 nogil
+cdef int invert_definite(Arena* arena, Balanced* a, Rule* rule, Reduction* out,
+                         double* condition) except -1 nogil
+cdef int factor_semidefinite(Arena* arena, Balanced* a, Rule* rule, Rank* out,
+                             double* remainder) except -1 nogil

@@ -1,0 +1,137 @@
+"""A symmetric matrix with no negative eigenvalue is already a Gram matrix, A = X'X.
+
+So Cholesky factors it with no squaring of its condition. Scaling the columns of X scales A on both
+sides, and a covariance in unlike units keeps all its digits. Where the factorisation leaves any
+doubt, the caller goes on as if A were not symmetric.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, sqrt
+
+from pinvkit._core.base.arena cimport doubles, empty
+from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.estimate cimport SHORTFALL, estimate_norm
+from pinvkit._core.base.matrix cimport column_norms, norm, scale_columns
+from pinvkit._core.base.powers cimport is_safe
+from pinvkit._core.base.source cimport load_rows
+from pinvkit._core.base.symmetry cimport is_symmetric
+from pinvkit._core.base.threads cimport stop_if_interrupted
+from pinvkit._core.base.view cimport T, block, by_rows, cols_of, get, index, put, upper
+from pinvkit._core.factor.cholesky cimport cholesky, cholesky_inverse
+from pinvkit._core.factor.magnitudes cimport view_or_load
+from pinvkit._core.rank.dependencies cimport Basis, null_length
+from pinvkit._core.rank.reveal cimport from_basis
+from pinvkit._core.rank.rule cimport (
+    CLEAR, NOISE, UNIT_LENGTH, count_zeroed, measure_columns, threshold,
+)
+from pinvkit._core.reduce.gram cimport factor_gram, scale_both_sides
+from pinvkit._core.reduce.reduction cimport DEFINITE
+
+cdef double ASYMMETRY = 4 * DBL_EPSILON  # what forming D C D or X'W X leaves, beside the diagonal
+
+
+cdef int view_if_symmetric(Arena* arena, Source* source, double tolerance,
+                           Mat* out) except -1 nogil:
+    """Return whether it is. Two rows are read first, which rules out most matrices."""
+    cdef index n = source.cols
+    if source.rows != n or n < 2:
+        return False
+    cdef Mat top = by_rows(doubles(arena, 2 * n), 2, n)
+    load_rows(source, 0, top)
+    if not fabs(get(top, 0, 1) - get(top, 1, 0)) <= tolerance * (fabs(get(top, 0, 0))
+                                                                 + fabs(get(top, 1, 1))):
+        return False
+    view_or_load(arena, source, out)
+    if out.rs != 1:
+        out[0] = T(out[0])
+    return is_symmetric(out[0], tolerance)
+
+
+cdef int balance(Arena* arena, Source* source, Rule* rule, Columns* columns,
+                 Balanced* out) except -1 nogil:
+    """Return whether the source can be such a matrix, with no column that counts as zero."""
+    cdef index n = source.cols, j
+    cdef Rule plain = rule[0]
+    cdef Mat scaled
+    if not view_if_symmetric(arena, source, ASYMMETRY, &out.given):
+        return False
+    cdef double* lengths = doubles(arena, 2 * n)
+    column_norms(out.given, lengths)
+    for j in range(n):
+        lengths[n + j] = sqrt(get(out.given, j, j))
+        if lengths[j] != 0 and not (is_safe(lengths[j]) and is_safe(lengths[n + j]**2)):
+            return False
+    measure_columns(arena, source, rule, lengths, columns)
+    plain.scaling = UNIT_LENGTH
+    measure_columns(arena, source, &plain, lengths + n, &out.roots)
+    for j in range(n):
+        if out.roots.exponent[j] != out.roots.exponent[0]:  # then small entries need a closer look
+            empty(arena, &scaled, n, n)
+            scale_columns(out.given, out.roots.factor, scaled)
+            scale_columns(T(scaled), out.roots.factor, T(scaled))
+            return count_zeroed(columns) == 0 and is_symmetric(scaled, ASYMMETRY)
+    return count_zeroed(columns) == 0
+
+
+cdef int invert_definite(Arena* arena, Balanced* a, Rule* rule, Reduction* out,
+                         double* condition) except -1 nogil:
+    """Return whether every eigenvalue lies clear of the cut. If so, set out.inverse."""
+    cdef index n = a.given.rows
+    cdef Mat inverse = T(out.store), w
+    if inverse.p == NULL:
+        empty(arena, &inverse, n, n)
+    scale_both_sides(a.given, a.roots.factor, inverse)
+    cdef bint factored = cholesky(inverse) == n
+    stop_if_interrupted()
+    if not factored:
+        return False
+    cdef double largest = estimate_norm(arena, T(upper(T(inverse))))**2
+    empty(arena, &w, n, n)
+    cholesky_inverse(inverse, w, inverse)
+    cdef double inverse_norm = SHORTFALL * estimate_norm(arena, upper(w))**2
+    if not inverse_norm * threshold(rule, CLEAR, rule.epsilon > DBL_EPSILON, largest) < 1:
+        return False
+    scale_columns(inverse, a.roots.factor, inverse)
+    scale_columns(T(inverse), a.roots.factor, T(inverse))
+    if rule.has_cutoff and not SHORTFALL * estimate_norm(arena, inverse) * (
+        SHORTFALL * rule.rtol * estimate_norm(arena, a.given) + rule.atol
+    ) < 1:
+        return False
+    out.form, out.inverse, condition[0] = DEFINITE, inverse, largest * inverse_norm
+    return True
+
+
+cdef int factor_semidefinite(Arena* arena, Balanced* a, Rule* rule, Rank* out,
+                             double* remainder) except -1 nogil:
+    """Return whether pivoted Cholesky leaves only noise: the Schur complement A_FF - R12' R12.
+
+    `remainder` is its norm over that of A.
+    """
+    cdef index n = a.given.rows, i, j
+    cdef const double* factor = a.roots.factor
+    cdef Basis* basis = &out.basis
+    cdef Mat gram, complement
+    empty(arena, &gram, n, n)
+    scale_both_sides(a.given, factor, gram)
+    factor_gram(arena, gram, out)
+    cdef index r = basis.rank, d = basis.nullity
+    cdef const index* rest = basis.order + r
+    cdef double largest = out.largest**2
+    if d == 0 or not SHORTFALL * basis.inverse_norm**2 * threshold(rule, CLEAR, False, largest) < 1:
+        return False
+    empty(arena, &complement, d, d)
+    for j in range(d):
+        for i in range(d):
+            put(complement, i, j, get(a.given, rest[i], rest[j]) * factor[rest[i]]
+                * factor[rest[j]])
+    gemm(-1, block(gram, r, 0, d, r), T(block(gram, r, 0, d, r)), 1, complement)
+    for j in range(d):  # column j of the complement is A z
+        if not norm(cols_of(complement, j, 1)) <= null_length(basis, j) * threshold(
+            rule, NOISE, False, largest
+        ):
+            return False
+        basis.residual[j] = 0
+        basis.noise[j] = null_length(basis, j) * basis.rate / max(basis.inverse_norm, 1)
+    remainder[0] = estimate_norm(arena, complement) / largest if r else 0
+    from_basis(arena, out)
+    return True

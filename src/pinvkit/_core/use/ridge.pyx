@@ -1,0 +1,109 @@
+"""Bring a ridge into the inverse of a decomposition, which is only read.
+
+The answer lies in the row space: x = L u, where the least-norm step L spreads weights u on the
+independent columns. With [X L; sqrt(ridge) L] = Q T, the new W is L inv(T).
+"""
+
+from libc.limits cimport INT_MAX, INT_MIN
+from libc.math cimport ldexp, sqrt
+
+from pinvkit._core.base.algebra cimport duplicate, product, rows_scaled
+from pinvkit._core.base.arena cimport doubles, empty, take, zeros
+from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.matrix cimport (
+    column_norms, gather_columns, scale_columns, weighted_norm,
+)
+from pinvkit._core.base.powers cimport exponent_of
+from pinvkit._core.base.view cimport T, index, nothing, put, rows_of, upper
+from pinvkit._core.factor.householder cimport Qr, form_q, householder_qr
+from pinvkit._core.factor.triangular cimport invert_upper
+from pinvkit._core.plan cimport reduced_core
+from pinvkit._core.rank.dependencies cimport refinement_rate
+from pinvkit._core.rank.least_norm cimport shorten
+from pinvkit._core.use.inverse cimport shortest_inverse
+
+cdef double TINY_PENALTY = 1e-5  # beside X'X; its cube is below rounding
+# Where the root of the ridge is 2^30 times a column's length, its weight is X'r / ridge to all
+# digits. It is then found under a smaller ridge and scaled down, so that nothing overflows.
+cdef int DWARFS_ALL = 30
+cdef int DWARFS_ONE = 200  # a column whose ridge is cut alone must not matter beside the others
+
+
+cdef int choose_penalty(Arena* arena, Decomposition* d, double ridge, double* root,
+                        Ridge* out) except -1 nogil:
+    """Set `root` to the square root of the ridge on each scaled weight."""
+    cdef index n = d.columns.count, first = d.rule.free_first, j
+    cdef const int* exponent = d.columns.exponent
+    cdef int size = exponent_of(sqrt(ridge)), least = INT_MAX // 2, most = INT_MIN // 2, cut
+    for j in range(first, n):
+        if d.columns.share[j]:
+            least, most = min(least, exponent[j] + size), max(most, exponent[j] + size)
+    out.penalty = doubles(arena, n)
+    if most > DWARFS_ALL:
+        out.excess = <int*>take(arena, n * sizeof(int))
+    for j in range(n):
+        cut = max(0, least - DWARFS_ALL, exponent[j] + size - DWARFS_ONE) if j >= first else 0
+        root[j] = out.penalty[j] = 0
+        if j >= first and d.columns.share[j]:
+            root[j] = ldexp(sqrt(ridge), exponent[j] - cut)
+            out.penalty[j] = ldexp(ridge, 2 * (exponent[j] - cut
+                                               - exponent_of(d.columns.factor[j]) + 1))
+        if out.excess:
+            out.excess[j] = 2 * cut
+    return 0
+
+
+cdef int add_ridge(Arena* arena, Decomposition* d, const double* root, Ridge* out) except -1 nogil:
+    cdef index r = d.rank.rank, n = d.columns.count, j
+    cdef double* lengths = doubles(arena, r)
+    cdef Mat spread, stacked, core, inverse
+    cdef Qr qr
+    zeros(arena, &spread, n, r)
+    for j in range(r):
+        put(spread, d.least.order[j], j, 1)
+    shorten(arena, &d.least, spread)
+    empty(arena, &stacked, r + n, r)
+    reduced_core(arena, d, &core)
+    gather_columns(core, d.least.order, rows_of(stacked, 0, r))
+    scale_columns(T(spread), root, T(rows_of(stacked, r, n)))
+    column_norms(stacked, lengths)
+    householder_qr(arena, stacked, &qr)
+    empty(arena, &inverse, r, r)
+    invert_upper(qr.r, inverse)
+    product(arena, spread, upper(inverse), &out.w)
+    out.rate = max(out.rate, refinement_rate(weighted_norm(inverse, lengths)))
+    if not d.rank.gap:
+        empty(arena, &out.turn, r + n, r)
+        form_q(arena, &qr, out.turn)
+        out.turn = rows_of(out.turn, 0, r)
+    return 0
+
+
+cdef int prepare_ridge(Arena* arena, Decomposition* d, double ridge, Ridge* out) except -1 nogil:
+    """With no ridge, W stays on the independent columns, where its weights cannot cancel."""
+    cdef double* root
+    out.w, out.rate, out.turn = d.rank.w, d.rank.basis.rate, nothing()
+    out.penalty, out.lacks_penalty, out.excess = NULL, False, NULL
+    if ridge and d.rank.rank:
+        root = doubles(arena, d.columns.count)
+        choose_penalty(arena, d, ridge, root, out)
+        shortest_inverse(arena, d, d.rank.w, &out.w)
+        out.lacks_penalty = weighted_norm(out.w, root) <= sqrt(TINY_PENALTY)
+        if not out.lacks_penalty:
+            add_ridge(arena, d, root, out)
+        if not d.is_shortest:  # least-norm weights may cancel, and their rounding errors do not
+            out.rate = max(out.rate, refinement_rate(weighted_norm(out.w, d.columns.length)))
+    return rows_scaled(arena, d.columns.factor, out.w, &out.w)
+
+
+cdef int apply_inverse(Arena* arena, Ridge* ridge, Mat gradient, Mat step) except -1 nogil:
+    """step = W W' gradient, and two more terms of the Neumann series if W lacks the penalty."""
+    cdef Mat half, again
+    product(arena, T(ridge.w), gradient, &half)
+    gemm(1, ridge.w, half, 0, step)
+    for _ in range(2 * ridge.lacks_penalty):
+        scale_columns(T(step), ridge.penalty, T(step))
+        duplicate(arena, half, &again)
+        gemm(-1, T(ridge.w), step, 1, again)
+        gemm(1, ridge.w, again, 0, step)
+    return 0

@@ -1,0 +1,11 @@
+from pinvkit._core.base.arena cimport Arena
+from pinvkit._core.base.view cimport Mat
+from pinvkit._core.plan cimport Decomposition
+
+cdef struct Answer:
+    Mat x  # in the user's units, stored by rows
+    double* squares  # the weighted sum of squared residuals for each target, or NULL
+    bint single  # whether x will be returned in float32
+
+cdef int solve(Arena* arena, Decomposition* d, Mat targets, double ridge,
+               Answer* out) except -1 nogil
