@@ -35,6 +35,15 @@ def test_outcomes_on_one_hot(report):
     assert all(trial.cause for trial in report if trial.outcome != "right")
 
 
+def test_each_guarded_method_shows_its_route(report):
+    shown = " ".join(str(report).split())
+    for method in pinvkit.METHODS:
+        route = pinvkit.decompose(designs.people().X, method=method).route
+        assert report[method, "guarded"].route == route and " > ".join(route) in shown
+    assert report["mgs", "guarded"].route != report["cholesky", "guarded"].route
+    assert not any(trial.route for trial in report if trial.form != "guarded")
+
+
 def test_the_report_in_each_form(report):
     assert max(map(len, str(report).splitlines())) <= 100
     assert "tall = intercept - short - medium" in str(report)

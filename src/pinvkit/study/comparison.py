@@ -6,6 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
+from pinvkit import decompose
 from pinvkit._core.base import blas_libraries
 from pinvkit._core.base.blas_threads import OneThread
 from pinvkit._core.base.errors import IllConditionedError
@@ -101,6 +102,14 @@ def _orthogonality(row: Contender, x: Array) -> float | None:
         return None
 
 
+def _route(row: Contender, x: Array, rank: int | None) -> tuple[str, ...]:
+    """There is none to show where the target has led a solver to another rank."""
+    if row.form != "guarded" or rank is None:
+        return ()
+    found = decompose(x, method="auto" if row.is_solver else row.method)
+    return tuple(found.route) if found.rank == rank else ()
+
+
 def _try(row: Contender, x: Array, y: Array, truth: Truth) -> Trial:
     start = perf_counter()
     try:
@@ -129,6 +138,7 @@ def _try(row: Contender, x: Array, y: Array, truth: Truth) -> Trial:
         fit=measures.relative(x @ w - y, y),
         fit_error=fit_error,
         seconds=seconds,
+        route=_route(row, x, rank),
     )
     return replace(trial, cause=cause_of(trial, truth, x.shape))
 

@@ -8,7 +8,7 @@ from textwrap import fill, shorten
 from pinvkit._diagnose import Diagnosis
 from pinvkit.study import measures, tables
 from pinvkit.study.tables import WIDTH
-from pinvkit.study.trial import Trial
+from pinvkit.study.trial import ROUTE_SEPARATOR, Trial
 from pinvkit.study.truth import Truth
 
 MOST_LINES = 14  # of the diagnosis
@@ -106,6 +106,16 @@ class Comparison:
             for cause, forms in sharers.items()
         ]
 
+    def _routes(self) -> list[str]:
+        takers: dict[tuple[str, ...], list[str]] = {}
+        for trial in self.trials:
+            if trial.route:
+                takers.setdefault(trial.route, []).append(trial.method)
+        return [
+            f"Route of {', '.join(methods)}: {ROUTE_SEPARATOR.join(route)}"
+            for route, methods in takers.items()
+        ]
+
     def _diagnosis(self) -> list[str]:
         lines = [ENCODED] * self.is_encoded + str(self.diagnosis).splitlines()
         if len(lines) > MOST_LINES + 1:
@@ -117,11 +127,15 @@ class Comparison:
         ]
 
     def __repr__(self) -> str:
-        causes = [fill(cause, WIDTH, subsequent_indent="  ") for cause in self._causes()]
+        causes, routes = (
+            "\n".join(fill(line, WIDTH, subsequent_indent="  ") for line in lines)
+            for lines in (self._causes(), self._routes())
+        )
         parts = [
             "\n".join(self._diagnosis()),
             tables.as_text(self._table(), left=3),
-            "\n".join(causes),
+            causes,
+            routes,
             fill(self._truth(), WIDTH),
             fill(KEY, WIDTH),
         ]
@@ -129,8 +143,8 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         diagnosis = escape("\n".join(self._diagnosis()))
-        causes = "".join(f"<li>{escape(cause)}</li>" for cause in self._causes())
+        notes = "".join(f"<li>{escape(note)}</li>" for note in self._causes() + self._routes())
         return (
-            f"<pre>{diagnosis}</pre>\n{tables.as_html(self._table(), left=3)}\n<ul>{causes}</ul>\n"
+            f"<pre>{diagnosis}</pre>\n{tables.as_html(self._table(), left=3)}\n<ul>{notes}</ul>\n"
             f"<p>{escape(self._truth())}</p>\n<p>{escape(KEY)}</p>"
         )

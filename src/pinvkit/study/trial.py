@@ -9,6 +9,7 @@ from pinvkit.study.truth import Truth
 
 RIGHT = 1e-8  # half the digits of float64
 BLOWN_UP = 10  # times the size of the true weights
+ROUTE_SEPARATOR = " > "
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Trial:
         The error of the fitted values, ``|X w - X truth| / |X truth|``.
     seconds : float
         Of one call, on one thread.
+    route : tuple of str
+        In a guarded row, the steps that `pinvkit.decompose` takes by this method.
     """
 
     method: str
@@ -55,6 +58,7 @@ class Trial:
     fit: float | None = None
     fit_error: float | None = None
     seconds: float | None = None
+    route: tuple[str, ...] = ()
 
     @property
     def digits(self) -> float | None:
@@ -69,6 +73,7 @@ class Trial:
         """The fields as one flat dict."""
         fields = {name: value for name, value in vars(self).items() if name != "penrose"}
         residuals = enumerate(self.penrose or [None] * 4, 1)
+        fields["route"] = ROUTE_SEPARATOR.join(self.route)
         return fields | {"digits": self.digits} | {f"penrose{i}": r for i, r in residuals}
 
 
@@ -93,6 +98,8 @@ def cause_of(trial: Trial, truth: Truth, shape: tuple[int, int]) -> str:
     ruling = truth.ruling
     if method == "scaled.svd" and (trial.rank or 0) > truth.rank:
         return "Scaling to unit length lifts rounding noise above the cut, and it is inverted."
+    if truth.weights_cancel and method == "normal":
+        return "The exact weights for this ridge cancel, so it returns others that rounding spares."
     if truth.weights_cancel and has_cut and trial.rank == truth.rank:
         return "The least-norm weights cancel, so that rounding them spoils the fit."
     if ruling.by_target and trial.form == "guarded" and (trial.rank or truth.rank) < truth.rank:
