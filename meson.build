@@ -59,9 +59,13 @@ modules = {
     'covariance', 'equations', 'inverse', 'least_squares', 'refine', 'ridge', 'solve', 'spaces',
     'symmetries', 'tiny',
   ],
+  'levels': [
+    'block_inverse', 'complement', 'design', 'fit', 'graph', 'groups', 'islands', 'null_basis',
+    'one_hot', 'peeling', 'variances', 'views',
+  ],
   'entry': [
     'arrays', 'chunks', 'descent', 'factorisations', 'scans', 'scores', 'solvers', 'tables',
-    'textbook',
+    'levels', 'textbook',
     'echelon', 'kept', 'stacks',
   ],
 }

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pinvkit._analysis import Core
+from pinvkit._core.base import memory
 from pinvkit._core.base.errors import NonFiniteError
 from pinvkit._core.entry import factorisations
 from pinvkit._core.entry.kept import Kept
@@ -18,6 +19,7 @@ from pinvkit._inputs import (
     result_type,
     wrap_like,
 )
+from pinvkit._levels import Eliminated, eliminate_matrix
 from pinvkit._methods import code_of
 from pinvkit._operands import cutoffs_like_scipy, precision_of, require_memory
 from pinvkit._pinv import inverse_from_core
@@ -57,7 +59,7 @@ class Decomposition:
             raise system.explain_non_finite() from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Decomposition, self._state
+        return _decomposition, self._state
 
     def __repr__(self) -> str:
         (m, n), steps = self.shape, " -> ".join(self.route)
@@ -104,10 +106,13 @@ class Decomposition:
             )
         y = np.ascontiguousarray(system.real_targets()[0], float)
         try:
-            x = self._kept.solve(y, min(ridge / self._weight_unit, 1e308), system.is_single)
+            x = self._solve(y, ridge, system.is_single)
         except NonFiniteError:
             raise system.explain_non_finite() from None
         return wrap_like(b, system.weights_from_core(x))
+
+    def _solve(self, y: Array, ridge: float, is_single: bool) -> Array:
+        return self._kept.solve(y, min(ridge / self._weight_unit, 1e308), is_single)
 
     def pinv(self) -> Array:
         """The pseudo-inverse, n x m."""
@@ -134,6 +139,52 @@ class Decomposition:
         if self._is_complex:
             g = (g[:n, :n] + g[n:, n:]) / 2 + 0.5j * (g[n:, :n] - g[:n, n:])
         return g.astype(result_type(self._x), copy=False)
+
+
+class LevelDecomposition(Decomposition):
+    """Beside a wide factor. Only the answers that are dense in any case take the general route."""
+
+    def __init__(self, found: Eliminated, *state: Any) -> None:
+        self._found, self._state, self._x = found, state, state[0]
+
+    @property
+    def rank(self) -> int:
+        return self._found.rank
+
+    @property
+    def route(self) -> tuple[str, ...]:
+        return self._found.route
+
+    @property
+    def condition(self) -> float:
+        return self._found.condition
+
+    @cached_property
+    def _general(self) -> Decomposition:
+        return Decomposition(*self._state)
+
+    def _solve(self, y: Array, ridge: float, is_single: bool) -> Array:
+        return self._found.solve(y, ridge)[0]
+
+    def pinv(self) -> Array:
+        return self._general.pinv()
+
+    def null_space(self) -> Array:
+        return self._found.null_space().astype(result_type(self._x), copy=False)
+
+    def leverage(self) -> Array:
+        return self._found.leverage().astype(result_type(self._x), copy=False)
+
+    def covariance(self) -> Array:
+        return self._general.covariance()
+
+
+def _decomposition(
+    x: Any, method: str, cutoffs: Array | None, precision: Any, weights: Array | None
+) -> Decomposition:
+    if method == "auto" and cutoffs is None and (found := eliminate_matrix(x, precision, weights)):
+        return LevelDecomposition(found, x, method, cutoffs, precision, weights)
+    return Decomposition(x, method, cutoffs, precision, weights)
 
 
 def decompose(
@@ -178,7 +229,7 @@ def decompose(
     if weights is not None:
         weights = as_weights(weights, x.shape)
     if copy:
-        require_memory(x, extra=x.size)
+        memory.require(x.size, *x.shape)
         x = np.array(x, order="K") if isinstance(x, np.ndarray) else x.copy()
         weights = None if weights is None else weights.copy()
-    return Decomposition(x, method, cutoffs_like_scipy(x, rtol, atol), precision, weights)
+    return _decomposition(x, method, cutoffs_like_scipy(x, rtol, atol), precision, weights)

@@ -9,8 +9,11 @@ import numpy as np
 
 from pinvkit._analysis import Core, analyse
 from pinvkit._core.entry import echelon
-from pinvkit._equations import Dependency, terms_of
-from pinvkit._inputs import MatrixLike
+from pinvkit._equations import Dependency, _shown, terms_of
+from pinvkit._inputs import MatrixLike, as_matrix
+from pinvkit._level_equations import Dependencies, listed
+from pinvkit._levels import Eliminated, eliminate_matrix
+from pinvkit._operands import precision_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -87,6 +90,48 @@ class Diagnosis:
         return "\n".join(lines if lines[1:] else [*lines, "No column is redundant."])
 
 
+class LevelDiagnosis(Diagnosis):
+    """Beside a wide factor. An equation can be as long as the factor, so it waits to be read."""
+
+    _levels: Dependencies
+
+    def __init__(self, found: Eliminated, labels: list[Hashable]) -> None:
+        null = found.null_vectors
+        zero = np.sort(null.indices[null.indptr[:-1][np.diff(null.indptr) == 1]])
+        vars(self).update(
+            shape=found.shape,
+            rank=found.rank,
+            condition=found.condition,
+            scaled_condition=found.scaled_condition,
+            near_dependencies=[],
+            zero_columns=[labels[j] for j in zero],
+            noise_columns=[labels[j] for j in found.noise_columns],
+            _levels=found.dependencies,
+            _labels=labels,
+        )
+
+    @cached_property
+    def dependencies(self) -> list[Dependency]:  # type: ignore[override]
+        return self._levels.equations(self._labels)
+
+    @cached_property
+    def independent(self) -> list[int]:  # type: ignore[override]
+        redundant = set(self.redundant)
+        return [j for j, label in enumerate(self._labels) if label not in redundant]
+
+    def __repr__(self) -> str:
+        head = (
+            f"{self.shape[0]} x {self.shape[1]}, rank {self.rank}, "
+            f"condition about {self.condition:.2g} (scaled {self.scaled_condition:.2g})"
+        )
+        if self.rank == self.shape[1]:
+            return f"{head}\nNo column is redundant."
+        lines = self._levels.lines(self._labels)
+        if self.noise_columns:
+            lines.append(f"only rounding noise is in {listed([*map(_shown, self.noise_columns)])}")
+        return "\n  ".join([f"{head}\nDependencies:", *lines])
+
+
 def labels_for(X: MatrixLike, names: Iterable[Hashable] | None, count: int) -> list[Hashable]:
     """A distinct label for each column."""
     if isinstance(names, str):
@@ -131,7 +176,10 @@ def diagnose(
     """
     if not 0 <= near < 1:
         raise ValueError(f"near must be at least 0 and below 1, but it is {near}")
-    found = analyse(X)
+    x = as_matrix(X, "X")
+    if eliminated := eliminate_matrix(x, precision_of(X, x), name="X"):
+        return LevelDiagnosis(eliminated, labels_for(X, names, x.shape[1]))
+    found = analyse(x, epsilon=precision_of(X, x))
     shape = found.shape
     labels = labels_for(X, names, shape[1])
     equations = found.dependencies.equations(labels)

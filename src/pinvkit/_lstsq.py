@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from pinvkit._core.base.errors import NonFiniteError
 from pinvkit._core.entry import solvers
 from pinvkit._inputs import Array, MatrixLike, is_dask, wrap_like
+from pinvkit._levels import eliminate, may_have_levels
 from pinvkit._methods import CODES, SVD_METHODS, code_of
 from pinvkit._operands import cutoffs_for, epsilon_of, precision_of, ranks_of, require_memory
 from pinvkit._system import System, require_ridge
@@ -149,6 +150,15 @@ def _solve(
     x = system.x
     if not system.is_filled:
         return system.solve_empty()
+    if code == CODES["auto"] and cutoffs is None and may_have_levels(x):
+        y, weights = system.real_targets()
+        try:
+            found = eliminate(x, weights, epsilon=precision_of(given, x), y=y, ridge=ridge)
+        except NonFiniteError:
+            raise system.explain_non_finite() from None
+        if found:
+            w, squares = system.weights_from_core(found.solution), found.squares
+            return w, system.squares_from_core(squares), np.array([found.rank]), None
     arguments, unit = system.for_core()
     options = precision_of(given, x), min(ridge / unit, 1e308), want_squares, system.is_single
     try:

@@ -10,6 +10,7 @@ from pinvkit._core.base.errors import NonFiniteError
 from pinvkit._core.entry import solvers
 from pinvkit._core.entry.kept import Kept
 from pinvkit._inputs import Array, MatrixLike, ShapeError, as_matrix, as_numbers, result_type
+from pinvkit._levels import eliminate_matrix
 from pinvkit._methods import CODES
 from pinvkit._operands import (
     cutoffs_for,
@@ -64,6 +65,8 @@ def matrix_rank(
     )
     if 0 in x.shape:
         return ranks_of(x, np.zeros(prod(x.shape[:-2]), np.intp))
+    if cutoffs is None and (found := eliminate_matrix(x, precision_of(a, x))):
+        return found.rank
     require_memory(x)
     try:
         return ranks_of(x, solvers.ranks(*operands(x), cutoffs, precision_of(a, x)))
@@ -106,6 +109,8 @@ def null_space(
     (m, n), cutoffs = x.shape, cutoffs_like_scipy(x, rcond, None, "rcond")
     if 0 in x.shape:
         return np.eye(n, dtype=result_type(x))
+    if cutoffs is None and (found := eliminate_matrix(x, precision_of(a, x))):
+        return found.null_space().astype(result_type(x), copy=False)
     require_memory(x, 14 if m < n else 0, n * max(n - m, 0))
     try:
         kept = Kept(

@@ -5,6 +5,7 @@
 The reductions form a ladder, from the cheapest. Each is taken only if it proves accurate enough,
 and each rung that stands is recorded in the route. A named method has only its own rung.
 
+    one-hot:    eliminate the widest factor, in levels/
     symmetric:  Cholesky of the matrix itself
     wide:       fold it, by a decomposition of its transpose
     tall:       the Gram matrix; Cholesky QR from a sample; the tall QR
@@ -61,6 +62,10 @@ cdef double ONE_PASS_ROUNDED = 50  # the same, where rounded dependencies add |i
 cdef double REFINABLE = 1e11  # past this, far beyond the promised digits, K is left as it is
 cdef double FOLD_EXACT = 300  # up to this, S'V is orthonormal to 13 digits after a second pass
 cdef double FOLD_ONE_PASS = 6  # and up to this, without one
+
+# Ahead of the ladder, the Python layer looks for a wide factor, for levels/ to eliminate.
+WIDE_FACTOR = 256  # levels; with fewer, the Gram matrix is cheap to form and to factor
+SEARCHED_SIDE = 1024  # a matrix with a shorter side is solved in about the time of the search
 
 cdef index ROWS_A_COLUMN = 100  # with fewer, a pass over packed rows costs less than one over X'X
 cdef index FEW_ROWS = 512  # with fewer, the cut is so near rounding that a solver needs Q itself

@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from pinvkit._analysis import Analysis, analyse
+from pinvkit._analysis import analyse
 from pinvkit._core.entry.tables import sparse_rows
 from pinvkit._inputs import Array, require_finite
+from pinvkit._levels import Coded, Solved, eliminate
 from pinvkit._operands import Compressed, epsilon_of
 from pinvkit.regression._columns import Column
 
@@ -51,18 +52,17 @@ class Design:
     factors: list[Factor] = field(default_factory=list)
     array: Any = None  # dense, or compressed rows
 
-    def analyse(self, y: Array, weights: Array | None, ridge: float, method: str) -> Analysis:
+    def analyse(self, y: Array, weights: Array | None, ridge: float, method: str) -> Solved:
         """The one place where the design is handed to a solver."""
+        options: dict[str, Any] = {"y": y, "weights": weights, "ridge": ridge}
+        options |= {"free_first": self.ones, "epsilon": self.epsilons()}
+        x = self._operand() if self.array is not None else None
         try:
-            return analyse(
-                self._operand(),
-                y,
-                weights=weights,
-                ridge=ridge,
-                free_first=self.ones,
-                method=method,
-                epsilon=self.epsilons(),
-            )
+            if method == "auto" and (
+                found := eliminate(self._coded() if x is None else x, **options)
+            ):
+                return found
+            return analyse(self._operand() if x is None else x, method=method, **options)
         except ValueError:
             self.require_finite()  # the solver met it first, but only we know the column's name
             raise
@@ -141,6 +141,11 @@ class Design:
         factors = [replace(factor, codes=factor.codes[rows]) for factor in self.factors]
         array = None if self.array is None else self.array[rows].astype(float)
         return replace(self, rows=len(rows), numbers=numbers, factors=factors, array=array), rows
+
+    def _coded(self) -> Coded:
+        numbers = [(number.column, number.values) for number in self.numbers]
+        factors = [(factor.codes, factor.places) for factor in self.factors if factor.columns]
+        return Coded((self.rows, self.width), 0 if self.ones else None, numbers, factors)
 
     def _operand(self) -> Any:
         if self.array is not None:

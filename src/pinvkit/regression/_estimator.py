@@ -154,7 +154,15 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):
         layout = Layout(encoding.terms if encoding else (), design.width, design.ones)
 
         method = self.method if self.method in METHODS else "auto"
-        analysis = design.analyse(targets.y, targets.weights, self.ridge, method)
+        try:
+            analysis = design.analyse(targets.y, targets.weights, self.ridge, method)
+        except MemoryError as error:
+            if not layout.wide_factors():
+                raise
+            term, columns = max(layout.wide_factors(), key=lambda pair: len(pair[1]))
+            advice = "" if method == "auto" else '; only method="auto" eliminates a wide factor'
+            cause = f"the factor {term.name!r} makes {len(columns):,} of the columns{advice}"
+            raise MemoryError(f"{error}: {cause}") from None
         w, squares, losses = analysis.solution, analysis.squares, None
         if self.method == "sgd":
             w, squares, losses = self._descend(design, layout, targets, analysis.noise_columns)

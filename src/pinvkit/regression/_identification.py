@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pinvkit._analysis import Analysis
 from pinvkit._inputs import Array
+from pinvkit._levels import Solved
 from pinvkit.regression._design import Design
 from pinvkit.regression._layout import Layout
 
@@ -23,7 +23,7 @@ MARGIN = 100  # a new row may miss a dependency by so many times the worst miss 
 class Identification:
     """Levels count as differences from the average level, where `Layout.centre` makes them so."""
 
-    def __init__(self, analysis: Analysis, design: Design, layout: Layout, kept: Array | None):
+    def __init__(self, analysis: Solved, design: Design, layout: Layout, kept: Array | None):
         self.layout, self.vectors = layout, analysis.null_vectors
         self.tolerance = self.row_tolerance = np.finfo(float).eps ** 0.5
         self.slack = 0.0
@@ -69,7 +69,7 @@ class Identification:
 
 
 def identify(
-    analysis: Analysis, design: Design, layout: Layout, kept: Array | None
+    analysis: Solved, design: Design, layout: Layout, kept: Array | None
 ) -> Identification | None:
     """None if all is identified: the only dependencies are those of a factor and the intercept."""
     if design.width - analysis.rank == len(layout.centred_factors()):

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse
 from scipy.special import stdtr, stdtrit
 
-from pinvkit._analysis import Analysis
 from pinvkit._inputs import Array
+from pinvkit._levels import Solved
 from pinvkit.regression._arguments import Clusters, Targets
 from pinvkit.regression._design import Design
 from pinvkit.regression._identification import Identification, identify
@@ -123,7 +123,7 @@ def infer(
     design: Design,
     layout: Layout,
     targets: Targets,
-    analysis: Analysis,
+    analysis: Solved,
     solution: Array,
     squares: Array,
     *,

@@ -17,6 +17,8 @@ cdef struct Tuning:
     index triangle_strip
     double move_work
     index blas_side
+    index dense_levels
+    index exact_star
     double job_work
     double task_work
     index chunk_bytes

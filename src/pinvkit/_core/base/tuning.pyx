@@ -40,6 +40,10 @@ def use_tiny_blocks(bint tiny):
     tuning.move_work = 8
     # BLAS takes a product whose sides are all this long, and two of them five times as long.
     tuning.blas_side = 2 if tiny else 25
+    # Factoring a Schur complement of this order costs about as much as iterating on it.
+    tuning.dense_levels = 6 if tiny else 256
+    # A level with more neighbours is eliminated by sampling, as exact fill grows as their square.
+    tuning.exact_star = 3 if tiny else 32
     # Multiply-adds that pay for starting threads, and for one hand-over to a running thread.
     tuning.job_work = 0 if tiny else 4e6
     tuning.task_work = 1 if tiny else 2e5

@@ -2,6 +2,7 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 
+from pinvkit._core.simd.groups cimport add_by_level, coded_residual, sweep_groups
 from pinvkit._core.simd.packed cimport pack, packed_gram, packed_multiply
 from pinvkit._core.simd.panels cimport panel_step
 from pinvkit._core.simd.pivots cimport finish_column
@@ -30,6 +31,9 @@ cdef Loops table = Loops(
     pack=pack,
     packed_gram=packed_gram,
     packed_multiply=packed_multiply,
+    add_by_level=add_by_level,
+    coded_residual=coded_residual,
+    sweep_groups=sweep_groups,
     fold=fold,
     dense_residual=dense_residual,
     dense_gradient=dense_gradient,

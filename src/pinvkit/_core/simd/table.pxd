@@ -57,6 +57,12 @@ cdef struct Loops:
     bint (*pack)(Mat, Head, Packed, index) noexcept nogil
     void (*packed_gram)(Packed, index, const double*, Mat, Pair, Mat, double*, Mat) noexcept nogil
     void (*packed_multiply)(Packed, Mat, Mat) noexcept nogil
+    # groups.pxd
+    void (*add_by_level)(Mat, const int*, double*) noexcept nogil
+    void (*coded_residual)(const double**, Pair, Mat, const double*, const double*, Mat,
+                           Pair) noexcept nogil
+    void (*sweep_groups)(index, const int*, const int*, index, const double*, const double*,
+                         const double*, double*, double*) noexcept nogil
     # residuals.pxd
     void (*fold)(index, double*, double*) noexcept nogil
     void (*dense_residual)(Mat, const double*, Pair, Pair) noexcept nogil

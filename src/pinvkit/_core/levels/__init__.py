@@ -1,0 +1,1 @@
+"""Least squares on one-hot columns with very many levels, by eliminating the widest factor."""
