@@ -2,6 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -104,6 +105,16 @@ def test_absorbed_columns_beside_a_free_intercept(rng, each_kernel):
     z[0] -= z.sum()
     truth = (x.T @ z + 100 * np.eye(x.shape[1])[0])[:, None]
     assert exact.digits(Eliminated(design, free_first=True, y=x @ truth).solution, truth) >= 12
+
+
+def test_very_unlike_weights_give_the_exact_rank_or_an_error(each_kernel):
+    errors = []
+    for rng in map(np.random.default_rng, range(12)):
+        codes, weights = factors.crossed(rng, 40, 24, 18, 12, 9), rng.random(40) ** 6
+        design = factors.coded(codes, [1.7e18 + 2.0**20 * rng.integers(0, 1e9, 40)])
+        with suppress(np.linalg.LinAlgError):
+            errors.append(Eliminated(design, weights).rank - exact.rank(factors.matrix(design)))
+    assert len(errors) > 6 and not any(errors)
 
 
 def test_a_dependency_that_holds_in_float32_counts(rng, each_kernel):

@@ -9,6 +9,7 @@ E'W E = N'W N - C' Z'W N cancels few digits, that code is given the Cholesky fac
 formed. Otherwise it is given E itself. Under a ridge, each matrix has its penalty rows below it.
 """
 
+from libc.float cimport DBL_EPSILON
 from numpy cimport ndarray
 
 from pinvkit._core.levels.views cimport combine, inner
@@ -21,6 +22,8 @@ from pinvkit._core.levels.complement import CLOSE, LOOSE, TIGHT, Unconverged, sc
 # A pivot of E'W E, relative to its column's squared length, at which 11 of its digits are left.
 # Under a ridge it serves refinement alone, and no standard error, so 6 digits will do.
 cdef double LEAST_PIVOT = 2.0**-13, LEAST_RIDGE_PIVOT = 2.0**-30
+cdef double MOST_LEFT = 1e-4  # of the factors, in a column of E; its square is the error in E'W E
+cdef double LIGHT = 2.0**-40  # of the largest weight: such a row has few digits in a sum with it
 # Between these lengths, no square or product of two columns overflows or loses digits to underflow.
 SHORTEST, LONGEST = 2.0**-400, 2.0**400
 
@@ -91,12 +94,30 @@ class Inverse:
         columns = [np.ones(rows) if column is None else column for column in columns]
         gradient = design.gradient([], effects, columns)[0] - ridge * effects
         low = self.complement.correct(gradient, effects, CLOSE)
-        design.gradient([], effects, columns, low, e[:, :rows])
+        gradient, _, squares = design.gradient([], effects, columns, low, e[:, :rows])
         effects += low
+        if not ridge and len(design.codes) > 1:
+            self.require_demeaned(design, gradient[:count], np.sqrt(squares[:count]))
         if ridge:
             e[:, rows:rows + self.levels] = -np.sqrt(ridge) * effects
             e[:count, rows + self.levels:] = np.diag(np.sqrt(penalty))
         return e, None if design.weights is None else np.r_[design.weights, np.ones(extra)]
+
+    def require_demeaned(self, design, gradient, lengths):
+        """What a solve leaves of an absorbed column would count towards the rank.
+
+        A further step shows how much that is, except on rows too light to show in the sums.
+        """
+        step = self.complement.correct(gradient, self.effects, LOOSE)
+        left = np.sqrt(np.abs(inner(gradient, step).diagonal()))
+        rounding = DBL_EPSILON * self.lengths
+        in_doubt = left > np.maximum(rounding, MOST_LEFT * lengths)
+        if design.weights is not None:
+            light = design.weights.sum(where=design.weights < LIGHT * design.weights.max())
+            hidden = np.sqrt(light / design.mass) * self.lengths
+            in_doubt |= (rounding < lengths) & (lengths < hidden)
+        if (in_doubt & (self.lengths < LONGEST)).any():
+            raise Unconverged("the factors could not be taken out of the numeric columns")
 
     def finish(self, on_numbers, on_levels, ndarray w):
         """Complete w, which holds inv(Z'W Z) g_Z, from the two parts of g."""
