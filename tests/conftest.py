@@ -23,6 +23,7 @@ settings.load_profile("quick")
 def pytest_addoption(parser):
     parser.addoption("--cpu-level", choices=cpu.levels(), help="run every test on this CPU level")
     parser.addoption("--tiny-blocks", action="store_true", help="shrink the blocks in every test")
+    parser.addoption("--tables", type=int, default=200, help="random tables of each kind to solve")
     parser.addoption("--large", action="store_true", help="also run the tests that need gigabytes")
 
 

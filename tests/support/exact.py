@@ -48,6 +48,12 @@ def solution(x, y, ridge=0.0, weights=None):
     return _rounded(basis.transpose() * z).reshape(cols, *y.shape[1:])
 
 
+def residual(x, w, y):
+    """|x @ w - y|, with no rounding in the sums."""
+    rows = _rational(np.column_stack([x, y]))
+    return float(np.linalg.norm(_rounded(rows * _rational(np.append(w, -1.0)[:, None]))))
+
+
 def digits(value, truth):
     """Correct decimal digits in the 2-norm, from 0 to 17."""
     value, truth = np.asarray(value, float), np.asarray(truth, float)

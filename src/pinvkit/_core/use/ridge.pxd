@@ -1,10 +1,12 @@
 from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.view cimport Mat
 from pinvkit._core.plan cimport Decomposition
+from pinvkit._core.rank.least_norm cimport LeastNorm
 
 # W W' stands in for inv(X'X + diag(penalty)) on the row space, for the rows as they are read.
 cdef struct Ridge:
     Mat w
+    LeastNorm least  # whose row space that is
     double rate  # a step of refinement with it leaves at most this share of the error
     double* penalty  # or NULL
     bint lacks_penalty  # W W' inverts X'X alone, beside which the penalty is tiny

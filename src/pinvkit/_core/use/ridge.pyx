@@ -4,6 +4,7 @@ The answer lies in the row space: x = L u, where the least-norm step L spreads w
 independent columns. With [X L; sqrt(ridge) L] = Q T, the new W is L inv(T).
 """
 
+from libc.float cimport DBL_EPSILON
 from libc.limits cimport INT_MAX, INT_MIN
 from libc.math cimport ldexp, sqrt
 
@@ -11,18 +12,20 @@ from pinvkit._core.base.algebra cimport duplicate, product, rows_scaled
 from pinvkit._core.base.arena cimport doubles, empty, take, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.matrix cimport (
-    column_norms, gather_columns, scale_columns, weighted_norm,
+    column_norms, gather_columns, norm, scale_columns, weighted_norm,
 )
 from pinvkit._core.base.powers cimport exponent_of
 from pinvkit._core.base.view cimport T, index, nothing, put, rows_of, upper
 from pinvkit._core.factor.householder cimport Qr, form_q, householder_qr
 from pinvkit._core.factor.triangular cimport invert_upper
-from pinvkit._core.plan cimport reduced_core
+from pinvkit._core.plan cimport SCALED_NORM, reduced_core
 from pinvkit._core.rank.dependencies cimport refinement_rate
-from pinvkit._core.rank.least_norm cimport shorten
+from pinvkit._core.rank.least_norm cimport prepare_least_norm, shorten
 from pinvkit._core.use.inverse cimport shortest_inverse
 
 cdef double TINY_PENALTY = 1e-5  # beside X'X; its cube is below rounding
+cdef double LEAST_ROOT = 8 * DBL_EPSILON  # on a scaled weight, it costs a little more than rounding
+cdef double HARMLESS = 1e-3  # a share of the fit by which rounding may move it
 # Where the root of the ridge is 2^30 times a column's length, its weight is X'r / ridge to all
 # digits. It is then found under a smaller ridge and scaled down, so that nothing overflows.
 cdef int DWARFS_ALL = 30
@@ -60,37 +63,60 @@ cdef int add_ridge(Arena* arena, Decomposition* d, const double* root, Ridge* ou
     cdef Qr qr
     zeros(arena, &spread, n, r)
     for j in range(r):
-        put(spread, d.least.order[j], j, 1)
-    shorten(arena, &d.least, spread)
+        put(spread, out.least.order[j], j, 1)
+    shorten(arena, &out.least, spread)
     empty(arena, &stacked, r + n, r)
     reduced_core(arena, d, &core)
-    gather_columns(core, d.least.order, rows_of(stacked, 0, r))
+    gather_columns(core, out.least.order, rows_of(stacked, 0, r))
     scale_columns(T(spread), root, T(rows_of(stacked, r, n)))
     column_norms(stacked, lengths)
     householder_qr(arena, stacked, &qr)
     empty(arena, &inverse, r, r)
     invert_upper(qr.r, inverse)
     product(arena, spread, upper(inverse), &out.w)
-    out.rate = max(out.rate, refinement_rate(weighted_norm(inverse, lengths)))
-    if not d.rank.gap:
+    out.rate = max(d.rank.basis.rate, refinement_rate(weighted_norm(inverse, lengths)))
+    if not d.rank.gap or d.route & 1 << SCALED_NORM:
         empty(arena, &out.turn, r + n, r)
         form_q(arena, &qr, out.turn)
         out.turn = rows_of(out.turn, 0, r)
     return 0
 
 
+cdef int add_guarded_ridge(Arena* arena, Decomposition* d, double* root,
+                           Ridge* out) except -1 nogil:
+    """For a matrix whose shortest weights would spoil the fit, though the ridge asks for them.
+
+    The ridge may be enough to prevent that. If not, each weight also pays for its own rounding.
+    """
+    cdef bint free = d.rule.free_first
+    cdef index j
+    if d.rank.gap:
+        prepare_least_norm(arena, &d.rank.basis, d.unit, True, free, &out.least)
+        add_ridge(arena, d, root, out)
+        if norm(out.w) * LEAST_ROOT < HARMLESS:
+            return 0
+    for j in range(d.columns.count):
+        root[j] = max(root[j], LEAST_ROOT)
+        out.penalty[j] = max(out.penalty[j], (LEAST_ROOT / d.columns.factor[j])**2)
+    prepare_least_norm(arena, &d.rank.basis, root, d.rank.gap, False, &out.least)
+    return add_ridge(arena, d, root, out)
+
+
 cdef int prepare_ridge(Arena* arena, Decomposition* d, double ridge, Ridge* out) except -1 nogil:
     """With no ridge, W stays on the independent columns, where its weights cannot cancel."""
     cdef double* root
     out.w, out.rate, out.turn = d.rank.w, d.rank.basis.rate, nothing()
-    out.penalty, out.lacks_penalty, out.excess = NULL, False, NULL
+    out.least, out.penalty, out.lacks_penalty, out.excess = d.least, NULL, False, NULL
     if ridge and d.rank.rank:
         root = doubles(arena, d.columns.count)
         choose_penalty(arena, d, ridge, root, out)
-        shortest_inverse(arena, d, d.rank.w, &out.w)
-        out.lacks_penalty = weighted_norm(out.w, root) <= sqrt(TINY_PENALTY)
-        if not out.lacks_penalty:
-            add_ridge(arena, d, root, out)
+        if d.route & 1 << SCALED_NORM:
+            add_guarded_ridge(arena, d, root, out)
+        else:
+            shortest_inverse(arena, d, d.rank.w, &out.w)
+            out.lacks_penalty = weighted_norm(out.w, root) <= sqrt(TINY_PENALTY)
+            if not out.lacks_penalty:
+                add_ridge(arena, d, root, out)
         if not d.is_shortest:  # least-norm weights may cancel, and their rounding errors do not
             out.rate = max(out.rate, refinement_rate(weighted_norm(out.w, d.columns.length)))
     return rows_scaled(arena, d.columns.factor, out.w, &out.w)

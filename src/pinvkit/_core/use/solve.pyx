@@ -20,7 +20,7 @@ from pinvkit._core.base.powers cimport exponent_of
 from pinvkit._core.base.source cimport Source, load_targets
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, by_columns, by_rows, cols_of, get, index, nothing, put
-from pinvkit._core.plan cimport FIT
+from pinvkit._core.plan cimport FIT, SCALED_NORM
 from pinvkit._core.rank.dependencies cimport embed
 from pinvkit._core.rank.least_norm cimport shorten
 from pinvkit._core.rank.reveal cimport coordinates
@@ -107,22 +107,27 @@ cdef int read_targets(Arena* arena, Problem* p) except -1 nogil:
 
 
 cdef int first_answer(Arena* arena, Problem* p, Mat x) except -1 nogil:
-    """With no gap, W W' X'y can have no correct digit. There U'y takes the place of W'X'y."""
+    """W W' X'y loses the square of the condition, so where that is too much, start from U'y."""
+    cdef Decomposition* d = p.d
     cdef double* root
     cdef index i
     cdef Mat y
-    if p.d.reduction.form != DEFINITE and (p.d.rank.gap or p.d.reduction.form != ITSELF):
+    cdef bint is_u = not p.ridge.penalty or p.ridge.lacks_penalty  # whether X W is
+    if ((d.reduction.form == DEFINITE and is_u)
+            or (d.reduction.form == ITSELF and (p.ridge.turn.p or (is_u and not d.rank.gap)))):
+        empty(arena, &y, p.rows.rows, x.cols)
+        load_targets(&p.rows, 0, y)
+        if p.rows.weights:
+            root = doubles(arena, y.rows)
+            for i in range(y.rows):
+                root[i] = sqrt(p.rows.weights[i])
+            scale_columns(T(y), root, T(y))
+        coordinates(arena, &d.rank, y, &y)
+    elif p.ridge.turn.p:
+        rows_scaled(arena, d.columns.factor, p.moments.cross.hi, &y)
+        product(arena, T(d.rank.w), y, &y)
+    else:
         return apply_inverse(arena, &p.ridge, p.moments.cross.hi, x)
-    if p.d.reduction.form == DEFINITE and p.ridge.penalty and not p.ridge.lacks_penalty:
-        return apply_inverse(arena, &p.ridge, p.moments.cross.hi, x)
-    empty(arena, &y, p.rows.rows, x.cols)
-    load_targets(&p.rows, 0, y)
-    if p.rows.weights:
-        root = doubles(arena, y.rows)
-        for i in range(y.rows):
-            root[i] = sqrt(p.rows.weights[i])
-        scale_columns(T(y), root, T(y))
-    coordinates(arena, &p.d.rank, y, &y)
     if p.ridge.turn.p:
         product(arena, T(p.ridge.turn), y, &y)
     gemm(1, p.ridge.w, y, 0, x)
@@ -199,7 +204,9 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
         p.has_squares = False
     scale_columns(T(x.hi), size, T(x.hi))
     scaled[0] = x.hi
-    return 0 if d.is_shortest else shorten(arena, &d.least, x.hi)
+    if d.is_shortest and not (ridge and d.route & 1 << SCALED_NORM):
+        return 0
+    return shorten(arena, &p.ridge.least, x.hi)
 
 
 cdef int is_far_shorter(Arena* arena, Problem* p, Mat x, const double* size) except -1 nogil:
