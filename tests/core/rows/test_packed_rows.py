@@ -41,7 +41,7 @@ def test_sorted_leaves_carry_their_targets_and_weights(each_kernel, rng, form, u
     y, root = rng.standard_normal((len(x), 3)), rng.integers(3, size=(len(x), 1))
     found = lstsq(form(x * unit), y * unit, method="householder", weights=root[:, 0] ** 2).x
     truth = ratios.lapack_pinv(x * root, 74) @ (y * root)
-    assert ratios.error(found, truth, ratios.condition(x * root, 74) ** 2) < THRESHOLD
+    assert ratios.error(found, truth, ratios.condition(x * root, 74)) < THRESHOLD
 
 
 def few_levels(rng, offset, rows=4000):
@@ -60,7 +60,7 @@ def test_exact_moments_give_twelve_digits(each_kernel, rng, offset, noise):
     truth = exact.solution(x, y)
     found = lstsq(x, y)
     assert exact.digits(found.x, truth) >= 12
-    assert found.residuals[0] == pytest.approx(np.sum((y - x @ truth) ** 2), rel=1e-10 / noise**0.8)
+    assert found.residuals[0] / exact.residual(x, found.x, y) ** 2 == pytest.approx(1, abs=1e-10)
     assert exact.digits(solve_normal(x, y, 1e-3), exact.solution(x, y, 1e-3)) >= 12
 
 
