@@ -25,7 +25,7 @@ TALL_QR, SYMMETRIC = ("Householder QR", "invert the triangle"), "Cholesky of the
 
 def kahan(n=100):
     upper = np.eye(n) - np.cos(1.2) * np.triu(np.ones((n, n)), 1)
-    return np.sin(1.2) ** np.arange(n)[:, None] * upper * (1 - 1e-10) ** np.arange(n)
+    return np.sin(1.2) ** np.arange(n)[:, None] * upper * 0.999 ** np.arange(n) / 2
 
 
 def pinv_route(a, method="auto"):
@@ -54,7 +54,7 @@ KEPT = {
     ),
     "a fixed delay": (
         np.c_[np.ones(90), STAMPS, STAMPS + 1],
-        (*GRAM, "refine the dependencies", "least norm in scaled units"),
+        ("pivoted QR", "refine the dependencies", "least norm in scaled units"),
     ),
 }
 
@@ -70,7 +70,7 @@ def test_the_route_of_a_solver(kind):
     [
         (np.c_[WIDE, STAMPS[:12]], {}, "keep the long columns apart"),
         (np.c_[FLAGS, np.sin(np.pi * np.arange(90))], {}, "count columns of noise as zero"),
-        (kahan(), {}, "divide-and-conquer SVD"),
+        (kahan(), {"method": "householder"}, "divide-and-conquer SVD"),
         (SQUARE, {"rtol": 0.1}, "divide-and-conquer SVD"),
         (SQUARE, {"rtol": 0.1, "method": "cholesky"}, "second Cholesky pass"),
         (ONE_HOT, {"rtol": 1e-9}, "Gram matrix"),
@@ -87,6 +87,7 @@ def test_the_routes_of_pinv():
     assert pinv_route(SQUARE) == pinv_route(ILL[:900]) == TALL_QR
     assert pinv_route(FEW.T @ FEW) == (SYMMETRIC, "pivoted Cholesky", "least norm")
     assert pinv_route(scipy.linalg.hilbert(30)) == NO_GAP
+    assert pinv_route(np.diag([1e-3, 1]), "mgs")[0] == "scale the symmetric matrix on both sides"
 
 
 def test_a_target_is_evidence():

@@ -12,6 +12,7 @@ WORDS = {
     "TRANSPOSE": "fold by the transpose",
     "LONG_COLUMNS": "keep the long columns apart",
     "SYMMETRIC": "Cholesky of the symmetric matrix",
+    "BALANCED": "scale the symmetric matrix on both sides",
     "GRAM_MATRIX": "Gram matrix",
     "SAMPLE": "pivoted QR of a sample of the rows",
     "TALL_QR": "Householder QR",

@@ -21,6 +21,7 @@ cpdef enum Step:
     TRANSPOSE
     LONG_COLUMNS
     SYMMETRIC
+    BALANCED
     GRAM_MATRIX
     SAMPLE
     TALL_QR

@@ -45,7 +45,7 @@ from pinvkit._core.reduce.gram cimport factor_gram, gram_matrix, measure_depende
 from pinvkit._core.reduce.orthogonal cimport reduce_rows
 from pinvkit._core.reduce.reduction cimport FOLDED, GRAM, ITSELF, SEMIDEFINITE, TREE
 from pinvkit._core.reduce.symmetric cimport (
-    Balanced, balance, factor_semidefinite, invert_definite,
+    Balanced, balance, factor_semidefinite, invert_definite, is_graded,
 )
 from pinvkit._core.reduce.wide cimport find_long_columns, fold_columns
 
@@ -140,9 +140,13 @@ cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
     cdef double condition, remainder
     cdef Basis* basis = &d.rank.basis
     cdef index n = d.rows.cols
-    if (d.method != AUTO or d.transposed == NULL or d.rows.kind == REMOTE or d.rows.weights
+    if (d.transposed == NULL or d.rows.kind == REMOTE or d.rows.weights
             or d.rule.rank >= 0 or d.rule.scaling == UNIT_LENGTH or d.rule.inherited
             or not balance(arena, d.rows, &d.rule, &d.columns, &a)):
+        return False
+    if d.method != AUTO:
+        if is_graded(a.given) and invert_definite(arena, &a, &d.rule, &d.reduction, &condition):
+            balance_rows(arena, d, a.roots.factor)
         return False
     if invert_definite(arena, &a, &d.rule, &d.reduction, &condition):
         start_rank(1, &d.rank)
@@ -168,6 +172,19 @@ cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
     d.columns, d.reduction.form = a.roots, SEMIDEFINITE
     d.route = 1 << SYMMETRIC | 1 << PIVOTED_CHOLESKY
     return True
+
+
+cdef int balance_rows(Arena* arena, Decomposition* d, const double* factor) except -1 nogil:
+    """For a named method, scale a definite matrix's rows by weights, which keep its inverse."""
+    cdef index n = d.rows.rows, j
+    cdef double* weights = doubles(arena, n)
+    for j in range(n):
+        weights[j] = factor[j] ** 2
+    if d.purpose in (INVERT, FIT):
+        d.rows.weights = weights
+        record(d, BALANCED, True)
+    d.rule = known_rank(d, n)
+    return 0
 
 
 cdef inline bint is_near_square(Source* rows) noexcept nogil:
@@ -232,12 +249,13 @@ cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
         cut_at(arena, rule, &d.columns, NOISE, largest, &cut)
         if not drops_only_noise(basis, cut.value / margin, cut.inverse):
             return False
+        settled &= named or share_ratio(&d.columns, NULL) <= ALIKE  # or B may hold a noisy column
     if not (settled or named):
         return False
     d.route |= 1 << GRAM_MATRIX | 1 << PIVOTED_CHOLESKY
     record(d, COUNTING, basis.exact)
     if settled or basis.rank == 0:
-        d.one_pass = basis.inverse_norm <= ONE_PASS * largest
+        d.one_pass = exact and basis.inverse_norm <= ONE_PASS * largest
         note_caution(d, exact)
         from_basis(arena, &d.rank)
         return True

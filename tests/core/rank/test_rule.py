@@ -127,15 +127,14 @@ def test_each_column_of_a_frame_has_its_own_precision(rng, frame):
 
 
 @pytest.mark.parametrize("delay", [1, 10])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", STABLE)
 def test_the_fit_comes_before_the_least_norm(rng, method, delay):
     start, levels = np.floor(1.7e12 + 4e6 * rng.random(90)), np.eye(3)[np.arange(90) % 3]
     x = np.c_[np.ones(90), start, start + delay, levels]
     y = (start - 1.7e12) / 1e6 + levels[:, 0] + 0.1 * rng.standard_normal(90)
     independent = x[:, [1, 3, 4, 5]]
     best = exact.residual(independent, exact.solution(independent, y), y)
-    if method != "cholesky":
-        assert exact.residual(x, lstsq(x, y, method=method).x, y) == pytest.approx(best, rel=1e-6)
+    assert exact.residual(x, lstsq(x, y, method=method).x, y) == pytest.approx(best, rel=1e-6)
 
 
 @pytest.mark.parametrize("decay", [0.95, 0.8])
@@ -176,9 +175,9 @@ def test_a_symmetric_matrix_has_a_symmetric_inverse(rng, method, dtype, n, rank,
     half = rng.integers(-3, 4, (n, rank)) + 9 * np.eye(n, rank)
     half = half + 1j * rng.integers(-3, 4, (n, rank)) if dtype is np.complex128 else half
     a = ((half * sign ** np.arange(rank)) @ half.conj().T).astype(dtype)
-    p = pinv(a, method=method)
-    assert (p == p.conj().T).all() and (pinv([a] * 3, method=method)[2] == p).all()
-    assert ratios.penrose(a, p, ratios.condition(a, rank)).max() < THRESHOLD
+    for p in (pinv(a, method=method), pinv([a] * 3, method=method)[2]):
+        assert (p == p.conj().T).all()
+        assert ratios.penrose(a, p, ratios.condition(a, rank)).max() < THRESHOLD
 
 
 @pytest.mark.parametrize("rank", [400, 240, 30])

@@ -44,6 +44,12 @@ def test_sorted_leaves_carry_their_targets_and_weights(each_kernel, rng, form, u
     assert ratios.error(found, truth, ratios.condition(x * root, 74)) < THRESHOLD
 
 
+def test_a_leaf_keeps_the_rows_of_all_its_levels(rng):
+    x = np.c_[rng.random((4000, 2)), dummies(rng, 4000, 400)]
+    r = qr(scipy.sparse.csr_array(x), mode="r")
+    assert ratios.error(r.T @ r, x.T @ x) < THRESHOLD
+
+
 def few_levels(rng, offset, rows=4000):
     """Its numbers stand at both ends, and a flag is mostly ones."""
     numbers = offset + rng.random((rows, 2))

@@ -16,7 +16,7 @@ from pinvkit._core.entry.stacks cimport Stack, for_each, read_stack, request_mem
 from pinvkit._core.factor.tsqr cimport AUTO, Method
 from pinvkit._core.plan cimport COUNT, FIT, INVERT, SOLVE, Decomposition, decompose
 from pinvkit._core.rank.reveal cimport is_svd
-from pinvkit._core.reduce.symmetric cimport view_if_symmetric
+from pinvkit._core.reduce.symmetric cimport is_graded, view_if_symmetric
 from pinvkit._core.use.covariance cimport singular_values
 from pinvkit._core.use.least_squares cimport least_squares
 from pinvkit._core.use.solve cimport Answer
@@ -90,9 +90,9 @@ cdef index invert_tiny(Arena* arena, Call* call) except -1 nogil:
                 and a[number * step + stack.first.rs] == a[number * step + stack.first.cs]):
             rows = member(&stack.first, number, stack.step)
             if view_if_symmetric(arena, &rows, 0, &given):
-                call.ranks[number] *= not call.is_complex  # which has a second symmetry to keep
-                left += call.is_complex
                 symmetrise(inverse_of(call, number))
+                if call.is_complex or is_graded(given):  # these need more care
+                    call.ranks[number], left = 0, left + 1
     return left
 
 

@@ -106,13 +106,13 @@ cdef int cut_by_level(Arena* arena, Source* source, Forest* out) except -1 nogil
     for j in range(n):  # the first leaf takes the empty columns, so that the stack has n rows
         used[j] = entries.hi[j] == 0
     while first < m:
-        used[0] = True  # a leaf of zeros needs a column too
+        used[0], end = True, first  # a leaf of zeros needs a column too
         while True:  # take groups until the leaf is tall enough for their columns
             cols = 0
             for j in range(n):
                 used[j] |= groups.uses[group * n + j]
                 cols += used[j]
-            end = first + height_for(cols)
+            end = max(end, first + height_for(cols))  # more columns can ask for fewer rows
             end = end if end + max(n, height_for(cols) // 2) <= m else m
             if end <= groups.end[group]:
                 break

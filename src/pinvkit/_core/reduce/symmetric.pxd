@@ -10,6 +10,7 @@ cdef struct Balanced:
     Columns roots  # of its diagonal, as if they were the lengths of the X in A = X'X
 
 cdef int view_if_symmetric(Arena* arena, Source* source, double tolerance, Mat* out) except -1 nogil
+cdef bint is_graded(Mat a) noexcept nogil
 cdef int balance(Arena* arena, Source* source, Rule* rule, Columns* columns,
                  Balanced* out) except -1 nogil
 cdef int invert_definite(Arena* arena, Balanced* a, Rule* rule, Reduction* out,

@@ -27,6 +27,7 @@ from pinvkit._core.rank.rule cimport (
 from pinvkit._core.reduce.gram cimport factor_gram, scale_both_sides
 from pinvkit._core.reduce.reduction cimport DEFINITE
 
+cdef double GRADED = 100
 cdef double ASYMMETRY = 4 * DBL_EPSILON  # what forming D C D or X'W X leaves, beside the diagonal
 
 
@@ -45,6 +46,15 @@ cdef int view_if_symmetric(Arena* arena, Source* source, double tolerance,
     if out.rs != 1:
         out[0] = T(out[0])
     return is_symmetric(out[0], tolerance)
+
+
+cdef bint is_graded(Mat a) noexcept nogil:
+    """Whether its diagonal is so uneven that scaling the columns alone would cost digits."""
+    cdef double least = get(a, 0, 0), most = least
+    cdef index j
+    for j in range(a.rows):
+        least, most = min(least, get(a, j, j)), max(most, get(a, j, j))
+    return 0 < GRADED * least < most
 
 
 cdef int balance(Arena* arena, Source* source, Rule* rule, Columns* columns,

@@ -5,6 +5,7 @@ And the singular values of the matrix as given, which are those of its core.
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport ldexp
+from libc.string cimport memcpy
 
 from pinvkit._core.base.algebra cimport product, rows_scaled
 from pinvkit._core.base.arena cimport doubles, empty
@@ -12,7 +13,9 @@ from pinvkit._core.base.matrix cimport copy, norm, scale_columns
 from pinvkit._core.base.powers cimport power_of_two
 from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.view cimport by_rows, cols_of, nothing
+from pinvkit._core.factor.magnitudes cimport view_or_load
 from pinvkit._core.factor.svd cimport Svd, small_svd
+from pinvkit._core.plan cimport BALANCED
 from pinvkit._core.rank.rule cimport AS_GIVEN
 from pinvkit._core.reduce.cholesky_qr cimport second_pass
 from pinvkit._core.reduce.reduction cimport DEFINITE, FOLDED, GRAM
@@ -71,6 +74,11 @@ cdef int singular_values(Arena* arena, Decomposition* d, index count, double* ou
     cdef index j
     cdef Mat core
     cdef Svd svd
+    if d.route & 1 << BALANCED:
+        view_or_load(arena, d.rows, &core)
+        small_svd(arena, core, method, False, &svd)
+        memcpy(out, svd.s, count * sizeof(double))
+        return 0
     if d.reduction.form == FOLDED:
         d = d.inner if d.fold.count == 0 and d.rows.weights == NULL else d.small
     svd.s, core = d.rank.s, d.reduction.core

@@ -131,15 +131,26 @@ cdef int give_up() except -1 with gil:
     raise LinAlgError("the second Cholesky pass broke down; use method='householder'")
 
 
+cdef int gram_inverses(Arena* arena, Decomposition* d, Mat* left, Mat* w) except -1 nogil:
+    """The shortest W, and the one for which X W is nearest to the range of all of X.
+
+    That is the shortest too, unless its weights cancel.
+    """
+    left[0] = d.rank.w
+    shortest_inverse(arena, d, d.rank.w, w)
+    if not (d.one_pass or d.is_shortest) and (
+        align_rows(arena, d, w[0])
+        or estimate_norm(arena, w[0]) < d.rank.inverse_norm * (2 if d.is_cautious else 0.5)
+    ):
+        left[0] = w[0]
+    return 0
+
+
 cdef int from_gram_matrix(Arena* arena, Decomposition* d, Mat store, Mat out,
                           float* narrow) except -1 nogil:
     """P' = X (W W') in one pass, or (X W) (W2 W2' W') in two. Return whether `narrow` holds it."""
-    cdef Mat left = d.rank.w, w, seed, r2, w2
-    shortest_inverse(arena, d, left, &w)
-    if not (d.one_pass or d.is_shortest):
-        # The shorter W is, the nearer X W is to the range of all of X; unless its weights cancel.
-        if align_rows(arena, d, w) or estimate_norm(arena, w) < 0.5 * d.rank.inverse_norm:
-            left = w
+    cdef Mat left, w, seed, r2, w2
+    gram_inverses(arena, d, &left, &w)
     in_user_units(arena, d, w, &w)
     w.rows = out.cols
     if d.one_pass:

@@ -12,10 +12,10 @@ from pinvkit._core.base.algebra cimport duplicate, product, rows_scaled
 from pinvkit._core.base.arena cimport doubles, empty, take, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.matrix cimport (
-    column_norms, gather_columns, norm, scale_columns, weighted_norm,
+    column_norms, gather_columns, largest_entry, norm, scale_columns, weighted_norm,
 )
 from pinvkit._core.base.powers cimport exponent_of
-from pinvkit._core.base.view cimport T, index, nothing, put, rows_of, upper
+from pinvkit._core.base.view cimport T, by_columns, index, nothing, put, rows_of, upper
 from pinvkit._core.factor.householder cimport Qr, form_q, householder_qr
 from pinvkit._core.factor.triangular cimport invert_upper
 from pinvkit._core.plan cimport SCALED_NORM, reduced_core
@@ -24,7 +24,7 @@ from pinvkit._core.rank.least_norm cimport prepare_least_norm, shorten
 from pinvkit._core.use.inverse cimport shortest_inverse
 
 cdef double TINY_PENALTY = 1e-5  # beside X'X; its cube is below rounding
-cdef double LEAST_ROOT = 8 * DBL_EPSILON  # on a scaled weight, it costs a little more than rounding
+cdef double MARGIN = 8  # on what the rank rule dropped, which no weight may be able to exploit
 cdef double HARMLESS = 1e-3  # a share of the fit by which rounding may move it
 # Where the root of the ridge is 2^30 times a column's length, its weight is X'r / ridge to all
 # digits. It is then found under a smaller ridge and scaled down, so that nothing overflows.
@@ -89,15 +89,17 @@ cdef int add_guarded_ridge(Arena* arena, Decomposition* d, double* root,
     The ridge may be enough to prevent that. If not, each weight also pays for its own rounding.
     """
     cdef bint free = d.rule.free_first
+    cdef Mat dropped = by_columns(d.least.given.residual, d.least.given.nullity, 1)
+    cdef double noise = max(DBL_EPSILON, MARGIN * largest_entry(dropped))  # for a weight of 1
     cdef index j
     if d.rank.gap:
         prepare_least_norm(arena, &d.rank.basis, d.unit, True, free, &out.least)
         add_ridge(arena, d, root, out)
-        if norm(out.w) * LEAST_ROOT < HARMLESS:
+        if norm(out.w) * noise < HARMLESS:
             return 0
     for j in range(d.columns.count):
-        root[j] = max(root[j], LEAST_ROOT)
-        out.penalty[j] = max(out.penalty[j], (LEAST_ROOT / d.columns.factor[j])**2)
+        root[j] = max(root[j], noise)
+        out.penalty[j] = max(out.penalty[j], (noise / d.columns.factor[j])**2)
     prepare_least_norm(arena, &d.rank.basis, root, d.rank.gap, False, &out.least)
     return add_ridge(arena, d, root, out)
 

@@ -20,7 +20,7 @@ from pinvkit._core.base.powers cimport exponent_of
 from pinvkit._core.base.source cimport Source, load_targets
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, by_columns, by_rows, cols_of, get, index, nothing, put
-from pinvkit._core.plan cimport FIT, SCALED_NORM
+from pinvkit._core.plan cimport BALANCED, FIT, SCALED_NORM
 from pinvkit._core.rank.dependencies cimport embed
 from pinvkit._core.rank.least_norm cimport shorten
 from pinvkit._core.rank.reveal cimport coordinates
@@ -31,7 +31,7 @@ from pinvkit._core.rows.moments cimport Moments, exact_gradient, moments_pass
 from pinvkit._core.rows.residuals cimport gradient_pass, residual_pass
 from pinvkit._core.rows.sizes cimport rescale
 from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Pair, Precision
-from pinvkit._core.use.inverse cimport polished_inverse, shortest_inverse
+from pinvkit._core.use.inverse cimport gram_inverses, polished_inverse, shortest_inverse
 from pinvkit._core.use.refine cimport Equations, refine
 from pinvkit._core.use.ridge cimport Ridge, apply_inverse, prepare_ridge
 
@@ -232,13 +232,13 @@ cdef int method_answer(Arena* arena, Decomposition* d, Mat* scaled) except -1 no
         embed(arena, &d.rank.basis, inner.x, scaled)
         return shorten(arena, &d.least, scaled[0])
     if d.reduction.form == GRAM:
+        gram_inverses(arena, d, &u, &w)
         rows_scaled(arena, d.columns.factor, d.reduction.moments.cross.hi, &y)
-        product(arena, T(d.rank.w), y, &y)
-        if not d.one_pass and second_pass(arena, d.rows, d.columns.factor, d.rank.w, 0, nothing(),
-                                          &r2, &w2):
+        product(arena, T(u), y, &y)
+        if not d.one_pass and second_pass(arena, d.rows, d.columns.factor, u, 0, nothing(), &r2,
+                                          &w2):
             product(arena, T(w2), y, &y)
             product(arena, w2, y, &y)
-        shortest_inverse(arena, d, d.rank.w, &w)
     else:
         polished_inverse(arena, d, &w, &u)
         if u.p:
@@ -318,6 +318,8 @@ cdef int solve(Arena* arena, Decomposition* d, Mat targets, double ridge,
     if folded:
         rows = d.rows[0]
         rows.targets, rows.target_scale = targets, p.rows.target_scale
+    if d.route & 1 << BALANCED:
+        rows.weights = NULL
     if folded or not (p.has_squares and squares_stand(&p, scaled, squares, out.single)):
         check(arena, &rows, out)
     for k in range(count):

@@ -3,6 +3,7 @@
 from pinvkit._core.base.threads cimport parallel_for, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport at, index
+from pinvkit._core.plan cimport BALANCED
 from pinvkit._core.reduce.reduction cimport DEFINITE, SEMIDEFINITE
 from pinvkit._core.reduce.symmetric cimport view_if_symmetric
 from pinvkit._core.use.inverse cimport pseudo_inverse
@@ -44,8 +45,10 @@ cdef int structured_inverse(Arena* arena, Decomposition* d, bint is_complex, Mat
     With a gap, the second half repeats it. With none, the cut may fall inside a pair.
     """
     cdef Mat given
-    cdef bint symmetric = (d.reduction.form not in (DEFINITE, SEMIDEFINITE) and not d.rows.weights
-                           and view_if_symmetric(arena, d.rows, 0, &given))
+    cdef bint symmetric = is_complex  # a product W W' is symmetric already, but not Hermitian
+    if d.reduction.form not in (DEFINITE, SEMIDEFINITE):
+        symmetric = d.route & 1 << BALANCED or (not d.rows.weights
+                                                and view_if_symmetric(arena, d.rows, 0, &given))
     if not (symmetric or (is_complex and not d.rank.gap)):
         return pseudo_inverse(arena, d, out, out.cols // 2 if is_complex else out.cols,
                               NULL if is_complex else narrow)
