@@ -59,6 +59,7 @@ cdef struct Decomposition:
     bint is_shortest  # whether W needs no least-norm step
     bint one_pass  # whether the Gram matrix's W is accurate enough for a pseudo-inverse
     bint is_cautious  # whether something was dropped that a target might show to be real
+    bint needs_svd  # whether the Gram matrix has shown a cutoff among many singular values
     Fold fold
     Decomposition* inner  # of the transpose; or of the independent columns, by a named method
     Decomposition* small  # of the folded matrix

@@ -24,7 +24,7 @@ from pinvkit._core.base.packing cimport choose_packing, unread
 from pinvkit._core.base.powers cimport exponent_of, power_of_two
 from pinvkit._core.base.source cimport REMOTE, source_of
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport by_columns, by_rows, index, nothing
+from pinvkit._core.base.view cimport T, by_columns, by_rows, index, nothing
 from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, GOLUB_REINSCH, HOUSEHOLDER, JACOBI
 from pinvkit._core.rank.dependencies cimport (
     Basis, core_of, null_length, refine_dependencies, refinement_rate,
@@ -59,6 +59,7 @@ cdef double GRAM_INVERTS = 1e5  # up to this, a second pass makes its pseudo-inv
 # One pass errs by about |inv(R)| / |R|, in units of condition x epsilon. 100 are promised.
 cdef double ONE_PASS = 12
 cdef double ONE_PASS_ROUNDED = 50  # the same, where rounded dependencies add |inv(R)|^2 epsilon / 2
+cdef double SCHUR_ROUNDINGS = 60  # the same, for pivoted Cholesky of a singular symmetric matrix
 cdef double REFINABLE = 1e11  # past this, far beyond the promised digits, K is left as it is
 cdef double FOLD_EXACT = 300  # up to this, S'V is orthonormal to 13 digits after a second pass
 cdef double FOLD_ONE_PASS = 6  # and up to this, without one
@@ -71,11 +72,11 @@ cdef index ROWS_A_COLUMN = 100  # with fewer, a pass over packed rows costs less
 cdef index FEW_ROWS = 512  # with fewer, the cut is so near rounding that a solver needs Q itself
 cdef index FEW_COLUMNS = 12  # with so few, a wasted Gram matrix costs less than a wasted QR
 cdef index FEW_DEPENDENCIES = 16  # so many are exchanged and refined with no second thought
+cdef index PIVOTING_PAYS = 4  # before an SVD, if one singular value in so many is above 1e-7
 cdef double GRAM_MARGIN = 4  # what the Gram route drops must be this far below the cut
 cdef double ALIKE = 4  # scalings within this ratio of each other count as the same
 cdef double LIKE_COLUMNS = 1024  # a wide matrix whose lengths are within this is cut as given
 cdef double STIFF = 1e12  # a ratio of weights that can hide a term of a dependency
-cdef double SCHUR_ROUNDINGS = 50  # what pivoted Cholesky may leave of a singular matrix, to invert
 # Rounding in K, magnified this much, would cost a solver its twelfth digit, or show in a fit.
 cdef double SOLVER_MAGNIFICATION = 500
 cdef double FIT_MAGNIFICATION = 1e9
@@ -114,11 +115,11 @@ cdef int decompose(Arena* arena, Decomposition* d, Mat store) except -1 nogil:
 cdef int try_to_decompose(Arena* arena, Decomposition* d, Mat store) except -1 nogil:
     """The ladder. Return False only if the method is Cholesky, and it cannot be accurate."""
     d.route, d.inner, d.small, d.unweighted = 0, NULL, NULL, NULL
-    d.is_cautious = d.is_shortest = d.one_pass = False
+    d.is_cautious = d.is_shortest = d.one_pass = d.needs_svd = False
     d.reduction.store, d.reduction.exact_gram.hi = store, nothing()
     if by_symmetry(arena, d):
-        pass
-    elif d.rows.rows < d.rows.cols:
+        return True
+    if d.rows.rows < d.rows.cols:
         if d.transposed and by_folding(arena, d):
             return True
         if not as_it_stands(arena, d):
@@ -137,7 +138,8 @@ cdef int try_to_decompose(Arena* arena, Decomposition* d, Mat store) except -1 n
 
 cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
     cdef Balanced a
-    cdef double condition, remainder
+    cdef double condition
+    cdef Mat remainder
     cdef Basis* basis = &d.rank.basis
     cdef index n = d.rows.cols
     if (d.transposed == NULL or d.rows.kind == REMOTE or d.rows.weights
@@ -161,17 +163,28 @@ cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
             basis.r, basis.w = d.reduction.core, d.rank.w
             d.rank.inverse_norm = basis.inverse_norm = estimate_norm(arena, d.rank.w)
         record(d, SYMMETRIC, True)
+        choose_norm(arena, d)
         return True
     if d.rule.has_cutoff or d.rule.epsilon > DBL_EPSILON or not factor_semidefinite(
         arena, &a, &d.rule, &d.rank, &remainder
     ):
         return False
-    if d.purpose > INVERT or (d.purpose == INVERT and remainder > SCHUR_ROUNDINGS * DBL_EPSILON):
-        d.rule.rank = d.rank.rank  # every purpose gets the same rank, by whatever rung
+    d.rule.rank = d.rank.rank  # every purpose gets this rank, by whatever rung
+    if d.purpose > INVERT:
         return False
     d.columns, d.reduction.form = a.roots, SEMIDEFINITE
     d.route = 1 << SYMMETRIC | 1 << PIVOTED_CHOLESKY
-    return True
+    if d.purpose != INVERT:
+        return True
+    choose_norm(arena, d)
+    shorten(arena, &d.least, d.rank.w)
+    d.is_shortest = True
+    # What Cholesky left out, E, moves the projector by |W W' E|. That must be within the promise.
+    product(arena, T(d.rank.w), remainder, &remainder)
+    product(arena, d.rank.w, remainder, &remainder)
+    condition = (estimate_norm(arena, d.rank.w) * d.rank.largest) ** 2
+    d.route *= norm(remainder) <= SCHUR_ROUNDINGS * DBL_EPSILON * condition
+    return d.route != 0
 
 
 cdef int balance_rows(Arena* arena, Decomposition* d, const double* factor) except -1 nogil:
@@ -196,9 +209,8 @@ cdef int gram_is_promising(Arena* arena, Decomposition* d) except -1 nogil:
     cdef Source sample
     cdef Rule rule = d.rule
     choose_packing(arena, d.rows)
-    if d.purpose == INVERT and not d.rows.packs and d.rows.cols > FEW_COLUMNS and is_near_square(
-        d.rows
-    ):
+    if (d.purpose == INVERT and not d.rows.packs and d.rows.cols > FEW_COLUMNS
+            and is_near_square(d.rows) and d.rule.rtol < 1 / (SHORTFALL * GRAM_SOLVES)):
         return False  # one pass would seldom do
     if not take_sample(arena, d.rows, &sample):
         return True
@@ -228,13 +240,14 @@ cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
     gram_matrix(arena, d.rows, rule, d.purpose >= SOLVE
                 and d.rows.rows >= ROWS_A_COLUMN * d.rows.cols, &d.columns, &d.reduction)
     factor_gram(arena, d.reduction.moments.gram.hi, &d.rank)
+    cdef double largest = d.rank.largest, margin = 1 if named else GRAM_MARGIN
+    cdef bint settled = is_clear(arena, rule, &d.columns, basis, largest)
+    d.needs_svd = (rule.has_cutoff and not (settled or named)
+                   and PIVOTING_PAYS * basis.rank > d.rows.cols)
     if not (named or (gram_will_do(d, 1) and rule.rank in (-1, basis.rank))):
         return False
-    cdef double largest = d.rank.largest, margin = 1 if named else GRAM_MARGIN
-    cdef bint settled = is_clear(arena, rule, &d.columns, basis, largest) or (
-        look_closer(arena, d.rows, rule, &d.columns)
-        and is_clear(arena, rule, &d.columns, basis, largest)
-    )
+    if not settled and look_closer(arena, d.rows, rule, &d.columns):
+        settled = is_clear(arena, rule, &d.columns, basis, largest)
     if not (settled or named):
         return False
     measure_dependencies(arena, d.rows, &d.columns, &d.reduction, basis)
@@ -279,7 +292,7 @@ cdef int by_qr(Arena* arena, Decomposition* d) except -1 nogil:
                 d.route |= 1 << SAMPLE | 1 << SECOND_PASS
                 return 0
             d.route = route
-        elif itself and d.rule.rank in (-1, d.rows.cols):
+        elif itself and not d.needs_svd and d.rule.rank in (-1, d.rows.cols):
             reduce_rows(arena, d.rows, &d.rule, TREE, AUTO, False, &d.columns, &d.reduction)
             if by_inverse(arena, d.reduction.core, &d.rule, &d.columns, &d.rank):
                 d.route |= 1 << TALL_QR | 1 << TRIANGLE
@@ -417,16 +430,16 @@ cdef int apply_rule(Arena* arena, Decomposition* d, Method method) except -1 nog
     cdef Mat core = d.reduction.core
     cdef Columns given
     cdef Rank other
-    reveal(arena, core, rule, &d.columns, method, wanted, &d.rank)
+    reveal(arena, core, rule, &d.columns, method, wanted, d.needs_svd, &d.rank)
     if not rule.has_cutoff:
         if not is_settled(d) and look_closer(arena, d.rows, rule, &d.columns):
-            reveal(arena, core, rule, &d.columns, method, wanted, &d.rank)
+            reveal(arena, core, rule, &d.columns, method, wanted, d.needs_svd, &d.rank)
         if not d.rank.gap and rule.scaling == CAUTIOUS:
             as_given(arena, &d.columns, &given)
             if share_ratio(&d.columns, &given) <= ALIKE:
                 record(d, UNSCALED, True)
             elif rule.rank < 0:
-                reveal(arena, core, rule, &given, method, wanted, &other)
+                reveal(arena, core, rule, &given, method, wanted, d.needs_svd, &other)
                 if other.rank >= count_signal(arena, rule, &d.columns, &d.rank):
                     d.rank, d.rank.gap, d.columns = other, False, given
                     record(d, UNSCALED, True)

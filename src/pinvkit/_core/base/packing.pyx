@@ -13,6 +13,7 @@ cdef enum:
     SPARSE_ONE_IN = 4  # packed rows win while at most one entry in this many is non-zero
     FEWEST_COLUMNS = 20  # and with fewer columns than this they never do
     SHORT = 2048  # so many rows of those fit in cache
+    SQUARISH = 4  # with at most so many rows a column, a copy costs only a few Gram matrices
     SAMPLE_ROWS = 16
     ENTRY_BYTES = 12
     MOST_STORED = 1 << 29  # bytes; a memory map may be far larger than memory
@@ -64,8 +65,10 @@ cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
     if source.kind == SPARSE:
         source.packs = source.sparse.start[source.rows] * SPARSE_ONE_IN <= source.rows * n
         return 0
-    if n < FEWEST_COLUMNS and source.rs != 1 and source.rows <= SHORT and not source.scale:
-        empty(arena, &turned, source.rows, n)  # short rows suit no vector loop, in any pass
+    # Short rows suit no vector loop, in any pass, and nor do the halves of complex numbers.
+    if not source.scale and ((n < FEWEST_COLUMNS and source.rs != 1 and source.rows <= SHORT)
+                             or (source.imaginary and n <= source.rows <= SQUARISH * n)):
+        empty(arena, &turned, source.rows, n)
         load_rows(source, 0, turned)
         source.data, source.kind, source.rs, source.cs = turned.p, FLOAT64, 1, turned.cs
         source.imaginary = 0

@@ -7,7 +7,7 @@ spins between calls and a forked child inherits no pool.
 from cpython.exc cimport PyErr_CheckSignals
 from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 from posix.resource cimport RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, getrlimit, rlimit
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+from posix.time cimport clock_gettime, timespec
 from posix.unistd cimport usleep
 
 from pinvkit._core.base.arena cimport release
@@ -23,11 +23,16 @@ cdef extern from "sched.h" nogil:
 
 cdef extern from * nogil:
     """
+    #include <time.h>
+    #ifndef CLOCK_MONOTONIC_COARSE
+    #define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
+    #endif
     static _Thread_local void *this_team;
     static _Thread_local int this_seat;
     #define shared_read(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
     #define shared_write(p, value) __atomic_store_n(p, value, __ATOMIC_RELEASE)
     """
+    int QUICK_CLOCK "CLOCK_MONOTONIC_COARSE"
     void* this_team
     int this_seat
     index shared_read(void* p)
@@ -78,7 +83,7 @@ cdef void join_team(Team* team, int seat) noexcept nogil:
 
 cdef double now() noexcept nogil:
     cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
+    clock_gettime(QUICK_CLOCK, &time)
     return time.tv_sec + 1e-9 * time.tv_nsec
 
 

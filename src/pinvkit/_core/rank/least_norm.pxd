@@ -9,6 +9,7 @@ cdef struct LeastNorm:
     const double* unit  # the norm that is minimised is that of diag(unit) x, for scaled x
     Mat k  # X_F = X_B K in those units, with no large entry
     Mat share  # inv(I + K'K) K'
+    bint is_long  # whether K is so long that the step needs a correction
     bint altered  # whether K was pruned, or B changed
     bint fit_first  # whether to put back the fit that is then lost, at some cost to x's digits
 

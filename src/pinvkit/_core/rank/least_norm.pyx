@@ -133,6 +133,7 @@ cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit, bint
             freed[0] = min(freed[0], FREE * unit[i])
         unit = freed
     choose_columns(arena, basis, unit, gap, out)
+    out.is_long = gap and sum_of_squares(out.k) > SHORT_K
     # share is inv(I + K'K) K', and also K' inv(I + K K'): factor the smaller of the two.
     duplicate(arena, out.k if d <= r else T(out.k), &tall)
     identity(arena, tall.cols, &gram)
@@ -174,7 +175,7 @@ cdef int project(Arena* arena, LeastNorm* least, Mat x) except -1 nogil:
         gemm(1, least.k, x_f, 1, x_b)  # u = x_B + K x_F
     gemm(1, least.share, x_b, 0, x_f)
     gemm(-1, least.k, x_f, 1, x_b)
-    if sum_of_squares(least.k) > SHORT_K:
+    if least.is_long:
         correct(arena, least, x_b, x_f)
     scale_columns(user, reciprocals(arena, n, unit), user)
     scatter_columns(user, least.order, T(x))

@@ -29,7 +29,7 @@ cdef int is_clear(Arena* arena, Rule* rule, Columns* columns, Basis* basis,
 cdef bint drops_only_noise(Basis* basis, double cut, const double* inverse_weight) noexcept nogil
 cdef int by_inverse(Arena* arena, Mat r, Rule* rule, Columns* columns, Rank* out) except -1 nogil
 cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method method, Wanted wanted,
-                Rank* out) except -1 nogil
+                bint straight_to_svd, Rank* out) except -1 nogil
 cdef index count_signal(Arena* arena, Rule* rule, Columns* columns, Rank* rank) except -1 nogil
 cdef bint is_svd(Method method) noexcept nogil
 cdef int form_u(Arena* arena, Rank* rank, Mat* out) except -1 nogil

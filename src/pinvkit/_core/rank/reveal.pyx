@@ -248,13 +248,14 @@ cdef int by_even_svd(Arena* arena, Mat core, Rule* rule, Columns* columns, Metho
 
 
 cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method method, Wanted wanted,
-                Rank* out) except -1 nogil:
+                bint straight_to_svd, Rank* out) except -1 nogil:
     """Apply the rule to a scaled core, which is only read. Mark a triangle with upper()."""
     cdef Arena start = arena[0]
     cdef PivotedQr p
     cdef Mat a
     cdef Cut cut
-    if not is_svd(method) and by_inverse(arena, core, rule, columns, out):
+    straight_to_svd |= is_svd(method)
+    if not straight_to_svd and by_inverse(arena, core, rule, columns, out):
         return 0
     rewind(arena, &start)
     start_rank(estimate_norm(arena, core), out)
@@ -267,7 +268,7 @@ cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method met
     cut_at(arena, rule, columns, NOISE, largest, &cut)
     if rule.epsilon > DBL_EPSILON:
         scale_columns(core, cut.weight, a)
-    if is_svd(method):
+    if straight_to_svd:
         return by_svd(arena, a, rule, columns, cut, method, wanted, out)
     cdef double floor = cut.value if rule.rank < 0 else 0
     if rule.has_cutoff:  # as far down as rounding, where the rows of R cease to matter

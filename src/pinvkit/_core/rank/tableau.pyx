@@ -89,9 +89,12 @@ cdef int prune(Arena* arena, Mat r, const double* sensitivity, double allowed,
 
 
 cdef int start_tableau(Arena* arena, Basis* basis, bint pruned, Tableau* out) except -1 nogil:
+    """Unless it is `pruned`, no entry is ever taken for noise."""
     cdef index r = basis.rank, d = basis.nullity, j
     out.order = <index*>memcpy(indices(arena, r + d), basis.order, (r + d) * sizeof(index))
-    out.noise = <double*>memcpy(doubles(arena, d), basis.noise, d * sizeof(double))
+    out.noise = doubles(arena, d)
+    for j in range(d):
+        out.noise[j] = basis.noise[j] if pruned else 0
     out.sensitivity = doubles(arena, r)
     column_norms(T(basis.w), out.sensitivity)
     duplicate(arena, T(basis.k.hi), &out.k.hi)

@@ -16,4 +16,4 @@ cdef int balance(Arena* arena, Source* source, Rule* rule, Columns* columns,
 cdef int invert_definite(Arena* arena, Balanced* a, Rule* rule, Reduction* out,
                          double* condition) except -1 nogil
 cdef int factor_semidefinite(Arena* arena, Balanced* a, Rule* rule, Rank* out,
-                             double* remainder) except -1 nogil
+                             Mat* remainder) except -1 nogil

@@ -8,15 +8,15 @@ doubt, the caller goes on as if A were not symmetric.
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 
-from pinvkit._core.base.arena cimport doubles, empty
+from pinvkit._core.base.arena cimport doubles, empty, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.estimate cimport SHORTFALL, estimate_norm
-from pinvkit._core.base.matrix cimport column_norms, norm, scale_columns
+from pinvkit._core.base.matrix cimport column_norms, scale_columns
 from pinvkit._core.base.powers cimport is_safe
 from pinvkit._core.base.source cimport load_rows
 from pinvkit._core.base.symmetry cimport is_symmetric
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, block, by_rows, cols_of, get, index, put, upper
+from pinvkit._core.base.view cimport T, block, by_rows, get, index, put, upper
 from pinvkit._core.factor.cholesky cimport cholesky, cholesky_inverse
 from pinvkit._core.factor.magnitudes cimport view_or_load
 from pinvkit._core.rank.dependencies cimport Basis, null_length
@@ -112,12 +112,12 @@ cdef int invert_definite(Arena* arena, Balanced* a, Rule* rule, Reduction* out,
 
 
 cdef int factor_semidefinite(Arena* arena, Balanced* a, Rule* rule, Rank* out,
-                             double* remainder) except -1 nogil:
+                             Mat* remainder) except -1 nogil:
     """Return whether pivoted Cholesky leaves only noise: the Schur complement A_FF - R12' R12.
 
-    `remainder` is its norm over that of A.
+    `remainder` is its longest column, in place among n rows, and stretched to its norm.
     """
-    cdef index n = a.given.rows, i, j
+    cdef index n = a.given.rows, longest = 0, i, j
     cdef const double* factor = a.roots.factor
     cdef Basis* basis = &out.basis
     cdef Mat gram, complement
@@ -135,13 +135,17 @@ cdef int factor_semidefinite(Arena* arena, Balanced* a, Rule* rule, Rank* out,
             put(complement, i, j, get(a.given, rest[i], rest[j]) * factor[rest[i]]
                 * factor[rest[j]])
     gemm(-1, block(gram, r, 0, d, r), T(block(gram, r, 0, d, r)), 1, complement)
+    cdef double* lengths = doubles(arena, d)
+    column_norms(complement, lengths)
     for j in range(d):  # column j of the complement is A z
-        if not norm(cols_of(complement, j, 1)) <= null_length(basis, j) * threshold(
-            rule, NOISE, False, largest
-        ):
+        if not lengths[j] <= null_length(basis, j) * threshold(rule, NOISE, False, largest):
             return False
+        longest = j if lengths[j] > lengths[longest] else longest
         basis.residual[j] = 0
         basis.noise[j] = null_length(basis, j) * basis.rate / max(basis.inverse_norm, 1)
-    remainder[0] = estimate_norm(arena, complement) / largest if r else 0
+    zeros(arena, remainder, n, 1)
+    cdef double stretch = estimate_norm(arena, complement) / (lengths[longest] or 1)
+    for i in range(d):
+        put(remainder[0], rest[i], 0, stretch * get(complement, i, longest))
     from_basis(arena, out)
     return True

@@ -6,12 +6,12 @@
 from pinvkit._core.base.view cimport FULL, LOWER, UPPER, at, get, index, prefetch
 from pinvkit._core.simd.table cimport Product, Tile, nonzero_terms
 from pinvkit._core.simd.vec cimport (
-    LANES, above, lane_sum, load, mul_add, prefetch_far, splat, store, vec,
+    LANES, above, lane_sums, load, mul_add, prefetch_far, ramp, splat, store, vec,
 )
 
 cdef enum:
     HIGH = 3  # a tile of 3 x 4 sums and its operands fill the 16 registers of AVX2
-    WIDE = 4
+    WIDE = 8  # AVX-512 has 32, so there the tile is twice as wide
 
 cdef enum Form:
     OUTER
@@ -64,16 +64,16 @@ cdef inline void inner_tile(Product* p, Tile t, Tile k, double beta, int high,
     cdef vec column, fresh
     cdef const double* a = at(p.a, t.top, 0)
     cdef const double* b = at(p.b, 0, t.left)
-    cdef double position[LANES]
+    cdef vec flat[HIGH * WIDE]
+    cdef double sums[HIGH * WIDE]
     cdef index a_side = p.a.rs, b_side = p.b.cs, rest = (k.right - k.left) & (LANES - 1)
     cdef index i, j, term = max(k.right - LANES, 0)
     for i in range(high):
         for j in range(wide):
             total[i][j] = splat(0)
     if rest:  # one whole vector covers the odd terms, with its other lanes zeroed
-        for i in range(LANES):
-            position[i] = k.right - rest <= term + i < k.right
-        fresh = load(position)
+        fresh = above(splat(k.right - term), ramp(), ramp() - splat(k.right - rest - term - 1),
+                      splat(0))
         for i in range(high):
             row[i] = above(fresh, splat(0), load(a + i * a_side + term), splat(0))
         for j in range(wide):
@@ -89,7 +89,11 @@ cdef inline void inner_tile(Product* p, Tile t, Tile k, double beta, int high,
     cdef double* c = at(p.c, t.top, t.left)
     for j in range(wide):
         for i in range(high):
-            update(c + i * p.c.rs + j * p.c.cs, p.alpha * lane_sum(total[i][j]), beta)
+            flat[j * high + i] = total[i][j]
+    lane_sums(flat, high * wide, sums)
+    for j in range(wide):
+        for i in range(high):
+            update(c + i * p.c.rs + j * p.c.cs, p.alpha * sums[j * high + i], beta)
 
 
 cdef inline void scalar_tile(Product* p, Tile t, Tile k, double beta) noexcept nogil:
@@ -154,10 +158,13 @@ cdef inline void multiply_in_form(Product* p, Form form, Tile part) noexcept nog
             t.bottom = part.bottom if part.bottom - t.top < rows + LANES else t.top + rows
             t.left = part.left
             while t.left < (min(part.right, t.bottom) if p.c.shape == LOWER else part.right):
-                for _ in range(8 * gram):  # the next terms come from memory in the meantime
+                for _ in range(2 * LANES * gram):  # the next terms come from memory in the meantime
                     prefetch_far(ahead)
                     ahead += 8
-                if part.right - t.left >= 4:
+                if LANES == 8 and form != SCALAR and part.right - t.left >= 8:
+                    t.right = t.left + 8
+                    strip(p, form, t, first, last, 8)
+                elif part.right - t.left >= 4:
                     t.right = t.left + 4
                     strip(p, form, t, first, last, 4)
                 elif part.right - t.left >= 2:

@@ -12,8 +12,21 @@ typedef long long vec_bits __attribute__((vector_size(8 * LANES)));
 #define vec_prefetch_far(p) __builtin_prefetch(p, 0, 2)
 #define EACH_LANE(value) ({ vec r_; for (int l = 0; l < LANES; l++) r_[l] = (value); r_; })
 #define vec_sqrt(x) EACH_LANE(__builtin_sqrt((x)[l]))
-#define vec_evens(x, y) EACH_LANE(2 * l < LANES ? (x)[2 * l % LANES] : (y)[2 * l % LANES])
-#define vec_odds(x, y) EACH_LANE(2 * l < LANES ? (x)[2 * l % LANES + 1] : (y)[2 * l % LANES + 1])
+#if LANES == 8
+#define ALTERNATE(k) k, k + 2, k + 4, k + 6, k + 8, k + 10, k + 12, k + 14
+#elif LANES == 4
+#define ALTERNATE(k) k, k + 2, k + 4, k + 6
+#else
+#define ALTERNATE(k) k, k + 2
+#endif
+#ifdef __clang__
+#define vec_unzip(x, y, k) __builtin_shufflevector(x, y, ALTERNATE(k))
+#else
+#define vec_unzip(x, y, k) __builtin_shuffle(x, y, (vec_bits){ALTERNATE(k)})
+#endif
+#define vec_evens(x, y) vec_unzip(x, y, 0)
+#define vec_odds(x, y) vec_unzip(x, y, 1)
+#define vec_ramp() (__builtin_convertvector((vec_bits){ALTERNATE(0)}, vec) / 2)
 
 #if LANES == 8 && defined(__AVX512F__)
 #include <immintrin.h>
