@@ -29,7 +29,7 @@ def seeds(request, pytestconfig):
 
 
 def is_promised(x, rank):
-    """A scaled condition up to 1e9, and a least norm that does not come near to spoiling the fit."""
+    """A scaled condition up to 1e9, and a least norm that is far from spoiling the fit."""
     lengths = norm(x, axis=0)
     floor = np.where((x == x.round()).all(0), 0, min(lengths.max(), len(x) ** 0.5))
     if rank == 0 or ratios.condition(x / np.maximum(lengths, floor).clip(1e-300), rank) > 1e9:
@@ -73,7 +73,9 @@ def check_fit(x, y):
 
 def check_reports(x, y):
     w, squares, rank, _ = pinvkit.lstsq(x, y)
-    assert squares[0] ** 0.5 == pytest.approx(exact.residual(x, w, y), rel=1e-9, abs=1e-25 * norm(y))
+    assert squares[0] ** 0.5 == pytest.approx(
+        exact.residual(x, w, y), rel=1e-9, abs=1e-25 * norm(y)
+    )
     ranks = {pinvkit.matrix_rank(x), pinvkit.pinv(x, return_rank=True)[1], pinvkit.diagnose(x).rank}
     ranks |= {pinvkit.decompose(x).rank, x.shape[1] - pinvkit.null_space(x).shape[1]}
     assert len(ranks) == 1 and rank >= min(ranks)

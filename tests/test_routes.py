@@ -74,7 +74,11 @@ def test_the_route_of_a_solver(kind):
         (SQUARE, {"rtol": 0.1}, "divide-and-conquer SVD"),
         (SQUARE, {"rtol": 0.1, "method": "cholesky"}, "second Cholesky pass"),
         (ONE_HOT, {"rtol": 1e-9}, "Gram matrix"),
-        (ONE_HOT, {"weights": 0.98 ** np.arange(3000)}, "find the dependencies without the weights"),
+        (
+            ONE_HOT,
+            {"weights": 0.98 ** np.arange(3000)},
+            "find the dependencies without the weights",
+        ),
     ],
 )
 def test_a_step_is_taken(a, options, step):

@@ -85,7 +85,9 @@ def lstsq(
     system = _system(a, b, weights, ("a", "b"))
     x, cutoffs = system.x, None
     if cutoff is not None:
-        cutoffs = cutoffs_for(x.shape, np.where(np.less(cutoff, 0), epsilon_of(x), cutoff), 0, name)
+        if not (isinstance(cutoff, float) and cutoff >= 0):
+            cutoff = np.where(np.less(cutoff, 0), epsilon_of(x), cutoff)
+        cutoffs = cutoffs_for(x.shape, cutoff, 0, name)
     if method == "golub_reinsch":
         require_memory(x, copies=4)
     w, squares, ranks, s = _solve(a, system, code, cutoffs, 0.0, True)

@@ -15,7 +15,8 @@ from pinvkit._inputs import Array, ShapeError, require_finite
 
 EPSILON = {"f": 2.0**-23, "F": 2.0**-23}
 MOST_SPARSE_COLUMNS = 2**31 - 1
-SQUARE_COPIES = 8  # of the smaller Gram matrix, at the peak of a job
+TINY = 2048  # entries; compressing such a sparse matrix takes longer than solving it dense
+SQUARE_COPIES = 16  # of the smaller Gram matrix, at the peak of a job
 
 
 class Compressed(NamedTuple):
@@ -92,6 +93,8 @@ def operands(a: Any) -> tuple[Array | Compressed, Compressed | None]:
         return a, compress(as_sparse(a).T) if a.shape[0] < a.shape[1] else None
     if a.ndim == 2 and isinstance(a, np.ndarray):
         return a, None
+    if a.ndim == 2 and prod(a.shape) <= TINY:
+        return a.toarray(), None
     if a.dtype.kind == "c":
         a = real_form(a)
     if a.ndim > 2:  # in float64, which the path for tiny matrices needs
@@ -109,6 +112,10 @@ def cutoffs_for(
     shape: tuple[int, ...], rtol: Any, atol: Any, name: str, atol_name: str = "atol"
 ) -> Array:
     """A row of rtol and atol for each matrix in a stack of this shape."""
+    if len(shape) == 2 and all(
+        type(value) in (int, float) and value >= 0 for value in (rtol, atol)
+    ):
+        return np.array([rtol, atol], float)
     cutoffs = np.empty((*shape[:-2], 2))
     for column, (label, value) in enumerate([(name, rtol), (atol_name, atol)]):
         try:

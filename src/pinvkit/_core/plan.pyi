@@ -1,6 +1,6 @@
+from collections.abc import Iterable
 from enum import IntEnum
 
-class Step(IntEnum): ...
-
+Step: Iterable[IntEnum]
 WIDE_FACTOR: int
 SEARCHED_SIDE: int

@@ -59,7 +59,7 @@ cdef double GRAM_INVERTS = 1e5  # up to this, a second pass makes its pseudo-inv
 # One pass errs by about |inv(R)| / |R|, in units of condition x epsilon. 100 are promised.
 cdef double ONE_PASS = 12
 cdef double ONE_PASS_ROUNDED = 50  # the same, where rounded dependencies add |inv(R)|^2 epsilon / 2
-cdef double SCHUR_ROUNDINGS = 60  # the same, for pivoted Cholesky of a singular symmetric matrix
+cdef double SCHUR_ROUNDINGS = 90  # the same, for pivoted Cholesky of a singular symmetric matrix
 cdef double REFINABLE = 1e11  # past this, far beyond the promised digits, K is left as it is
 cdef double FOLD_EXACT = 300  # up to this, S'V is orthonormal to 13 digits after a second pass
 cdef double FOLD_ONE_PASS = 6  # and up to this, without one
@@ -75,6 +75,7 @@ cdef index FEW_DEPENDENCIES = 16  # so many are exchanged and refined with no se
 cdef index PIVOTING_PAYS = 4  # before an SVD, if one singular value in so many is above 1e-7
 cdef double GRAM_MARGIN = 4  # what the Gram route drops must be this far below the cut
 cdef double ALIKE = 4  # scalings within this ratio of each other count as the same
+cdef double BLUR = 32  # and within this, they could add only what is as faint as the cut itself
 cdef double LIKE_COLUMNS = 1024  # a wide matrix whose lengths are within this is cut as given
 cdef double STIFF = 1e12  # a ratio of weights that can hide a term of a dependency
 # Rounding in K, magnified this much, would cost a solver its twelfth digit, or show in a fit.
@@ -281,9 +282,10 @@ cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
 
 cdef int by_qr(Arena* arena, Decomposition* d) except -1 nogil:
     """Near the cut, the last bits decide the rank. So there, all purposes take the same rung."""
-    cdef bint itself = d.method == GOLUB_REINSCH or (d.method == AUTO and d.rows.kind != REMOTE and (
-        is_near_square(d.rows) or d.rows.rows < FEW_ROWS
-    ))
+    cdef bint is_short = is_near_square(d.rows) or d.rows.rows < FEW_ROWS
+    cdef bint itself = d.method == GOLUB_REINSCH or (
+        d.method == AUTO and d.rows.kind != REMOTE and is_short
+    )
     cdef unsigned int route = d.route
     if d.method == AUTO and d.purpose == INVERT:
         if from_sample(arena, d.rows, &d.rule, &d.columns, &d.reduction):
@@ -340,9 +342,11 @@ cdef Rule known_rank(Decomposition* d, index rank) noexcept nogil:
 cdef int by_folding(Arena* arena, Decomposition* d) except -1 nogil:
     cdef Fold* fold = &d.fold
     cdef Rule rule = d.rule
-    if rule.rank >= 0 or rule.inherited or (
-        rule.has_cutoff and (d.rows.weights or d.purpose == DESCRIBE)
-    ) or not find_long_columns(arena, d.transposed, rule.has_cutoff, rule.scaling == CAUTIOUS, fold):
+    if rule.rank >= 0 or rule.inherited:
+        return False
+    if rule.has_cutoff and (d.rows.weights or d.purpose == DESCRIBE):
+        return False
+    if not find_long_columns(arena, d.transposed, rule.has_cutoff, rule.scaling == CAUTIOUS, fold):
         return False
     # With no long columns and no weights, pinv(A) is the transpose of pinv(A').
     cdef bint direct = fold.count == 0 and d.rows.weights == NULL
@@ -363,7 +367,9 @@ cdef int by_folding(Arena* arena, Decomposition* d) except -1 nogil:
     elif fold.count and not inner.rank.gap:
         return False
     d.rank = inner.rank
-    cdef bint accurate = fold.spread <= LIKE_COLUMNS or d.purpose == SOLVE or condition <= FOLD_EXACT
+    cdef bint accurate = (
+        fold.spread <= LIKE_COLUMNS or d.purpose == SOLVE or condition <= FOLD_EXACT
+    )
     if purpose == SPAN:
         if fold.bulk.scale or r == 0:
             d.rule.rank = r if direct and not rule.has_cutoff else -1
@@ -417,7 +423,7 @@ cdef void note_caution(Decomposition* d, bint only_noise) noexcept nogil:
     """`only_noise` is whether the dependencies hold among columns of unit length too."""
     record(d, ZERO_COLUMNS, not d.rule.has_cutoff and count_zeroed(&d.columns))
     d.is_cautious = d.rule.scaling == CAUTIOUS and (
-        count_zeroed(&d.columns) or (not only_noise and share_ratio(&d.columns, NULL) > ALIKE)
+        count_zeroed(&d.columns) or (not only_noise and share_ratio(&d.columns, NULL) > BLUR)
     )
 
 
@@ -492,8 +498,9 @@ cdef int spoils_the_fit(Arena* arena, Decomposition* d) except -1 nogil:
     cdef index j
     cdef Mat w
     for j in range(d.columns.count):
-        least, most = min(least, d.least.unit[j] if j or not d.rule.free_first else INFINITY), max(
-            most, d.least.unit[j])
+        most = max(most, d.least.unit[j])
+        if j or not d.rule.free_first:
+            least = min(least, d.least.unit[j])
     for j in range(basis.nullity):
         noise = max(noise, basis.residual[j] / null_length(basis, j))
     if noise * d.rank.inverse_norm * d.columns.count * most / least < SPOILT:

@@ -10,7 +10,7 @@ from scipy.linalg.cython_blas cimport dgemm
 
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport add, copy
-from pinvkit._core.base.threads cimport in_large_job, parallel_for, threads_for
+from pinvkit._core.base.threads cimport may_call_blas, parallel_for, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport (
     FULL, LOWER, UPPER, T, block, by_columns, cols_of, index, require, round_up, rows_of,
@@ -131,7 +131,7 @@ cdef void gemm(double alpha, Mat a, Mat b, double beta, Mat c) noexcept nogil:
         long_sums(alpha, a, b, beta, c)
         return
     cdef Plan plan
-    plan.by_blas = suits_blas(c) and suits_blas(a) and suits_blas(b) and in_large_job()
+    plan.by_blas = suits_blas(c) and suits_blas(a) and suits_blas(b) and may_call_blas()
     if c.shape != FULL and c.rows < 16 * tuning.blas_side:  # strips would waste too much of it
         plan.by_blas = False
     cdef bint flip = c.rs != 1

@@ -2,7 +2,7 @@
 
 from libc.math cimport fma
 
-from pinvkit._core.base.view cimport cols_of, get, index, put
+from pinvkit._core.base.view cimport cols_of, get, index, put, rows_of
 from pinvkit._core.simd.table cimport Pair
 
 cdef struct Long:
@@ -37,6 +37,11 @@ cdef inline Long reciprocal(Long a) noexcept nogil:
 
 cdef inline Pair columns_of(Pair a, index first, index count) noexcept nogil:
     return Pair(cols_of(a.hi, first, count), cols_of(a.lo, first, count))
+
+
+cdef inline Pair part_of(Pair a, index first, index count) noexcept nogil:
+    """Some of the rows."""
+    return Pair(rows_of(a.hi, first, count), rows_of(a.lo, first, count))
 
 
 cdef inline Long entry(Pair a, index i, index j) noexcept nogil:

@@ -31,7 +31,7 @@ cdef class Job:
     cdef long ticket
     cdef object error
 
-cdef bint in_large_job() noexcept nogil
+cdef bint may_call_blas() noexcept nogil
 cdef int threads_for(double work) noexcept nogil
 cdef void parallel_for(index pieces, int threads, Task task, void* context) noexcept nogil
 cdef bint interrupted() noexcept nogil

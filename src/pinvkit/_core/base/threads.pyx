@@ -129,7 +129,7 @@ cdef bint has_room(Team* team) noexcept nogil:
     return probe != MAP_FAILED and munmap(probe, size) == 0
 
 
-cdef bint in_large_job() noexcept nogil:
+cdef bint may_call_blas() noexcept nogil:
     """Whether BLAS may be called. It also needs room: OpenBLAS waits for ever for a buffer."""
     return this_team != NULL and has_room(<Team*>this_team)
 

@@ -2,11 +2,12 @@
 
 cimport numpy as cnp
 from libc.math cimport ldexp
+from libc.string cimport memcpy
 from numpy cimport ndarray
 
 from pinvkit._core.base.threads cimport Job
 from pinvkit._core.base.view cimport Mat, by_columns, by_rows, get, index, put
-from pinvkit._core.rank.tableau cimport Tableau
+from pinvkit._core.rank.tableau cimport Tableau, new_tableau
 from pinvkit._core.simd.table cimport Pair
 from pinvkit._core.use.equations cimport left_to_right, near_dependencies, tidied
 
@@ -14,7 +15,7 @@ import numpy as np
 
 cnp.import_array()
 
-cdef double EXCHANGE_WORK = 32  # a product in double-double, in multiply-adds
+cdef double EXCHANGE_WORK = 8  # a product in double-double, in multiply-adds
 
 
 def coefficients(tableau, bint from_left, bint tidy):
@@ -25,12 +26,13 @@ def coefficients(tableau, bint from_left, bint tidy):
     cdef const int* exponent = <int*>exponents.data
     cdef int shift
     cdef double value
-    cdef Tableau t = Tableau(
-        order=<index*>order.data, sensitivity=<double*>sensitivity.data, noise=<double*>noise.data,
-        k=Pair(by_rows(<double*>hi.data, r, d), by_rows(<double*>lo.data, r, d)),
-    )
+    cdef Tableau t
+    cdef Pair k = Pair(by_rows(<double*>hi.data, r, d), by_rows(<double*>lo.data, r, d))
     cdef Job job = Job(EXCHANGE_WORK * r * d * min(r, d))
     with job, nogil:
+        new_tableau(&job.arena, k, &t)
+        t.order, t.sensitivity = <index*>order.data, <double*>sensitivity.data
+        memcpy(t.noise, noise.data, d * sizeof(double))
         if from_left and d:
             left_to_right(&job.arena, &t)
         for i in range(r):
@@ -39,7 +41,7 @@ def coefficients(tableau, bint from_left, bint tidy):
                 value = ldexp(get(t.k.hi, i, j), shift)
                 if tidy and value != 0:
                     value = tidied(value, ldexp(t.sensitivity[i] * t.noise[j], shift))
-                put(t.k.hi, i, j, value)
+                put(k.hi, i, j, value)
     return order, hi
 
 

@@ -174,7 +174,9 @@ cdef class Kept:
             factor = doubles(&job.arena, 3 * n)
             for j in range(n):
                 factor[j] = 1 / d.columns.length[j] if d.columns.share[j] else 0
-                factor[n + j] = factor[j] and power_of_two(d.columns.longest - d.columns.exponent[j])
+                factor[n + j] = factor[j] and power_of_two(
+                    d.columns.longest - d.columns.exponent[j]
+                )
                 factor[2 * n + j] = ldexp(d.columns.length[j], -d.columns.exponent[j])
             with nogil:
                 reduced_core(&job.arena, d, &core)

@@ -10,7 +10,7 @@ from pinvkit._core.base.matrix cimport (
     clear, column_norms, largest_entry, scale_all, scale_columns, sum_of_squares,
 )
 from pinvkit._core.base.packing cimport forget_packed_rows
-from pinvkit._core.base.powers cimport unit_scale
+from pinvkit._core.base.powers cimport is_safe, unit_scale
 from pinvkit._core.base.source cimport load_rows, view_rows
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.tuning cimport tuning
@@ -18,12 +18,6 @@ from pinvkit._core.base.view cimport by_columns, cols_of, index
 from pinvkit._core.factor.tsqr cimport reduce
 
 from pinvkit._core.base.errors import NonFiniteError
-
-cdef double SAFE = 1e60  # products of a few numbers within this factor of 1 cannot leave the range
-
-
-cdef inline bint is_safe(double size) noexcept nogil:
-    return 1 / SAFE <= size <= SAFE
 
 
 cdef int refuse_non_finite() except -1 nogil:

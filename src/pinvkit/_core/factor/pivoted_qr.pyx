@@ -2,7 +2,7 @@
 
 Choosing one pivot at a time would keep half of the work out of gemm. But pivoted Cholesky of the
 Gram matrix makes the same choices, until rounding blurs them. So each round takes from it a batch
-of pivots that spans four orders of magnitude, and factors those by blocked Householder QR.
+of pivots that spans over five orders of magnitude, and factors those by blocked Householder QR.
 """
 
 from pinvkit._core.base.arena cimport doubles, empty, indices, zeros
@@ -17,7 +17,7 @@ from pinvkit._core.factor.cholesky cimport pivoted_cholesky
 from pinvkit._core.factor.compact_wy cimport work_size
 from pinvkit._core.factor.householder cimport factor, from_reflectors, panel_width
 
-cdef double BATCH_RANGE = 1e-4
+cdef double BATCH_RANGE = 3e-6  # its square is still well above the rounding of a Gram matrix
 
 cdef struct Round:
     Mat a, r, scaled, gram

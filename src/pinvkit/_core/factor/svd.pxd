@@ -25,7 +25,5 @@ cdef bint is_worth_qr(index rows, index cols) noexcept nogil
 cdef int bidiagonal_svd(Arena* arena, Mat a, FactoredSvd* out) except -1 nogil
 cdef int leading_vectors(Arena* arena, FactoredSvd* svd, index count, Mat* u,
                          Mat* v) except -1 nogil
-cdef int vectors_times(Arena* arena, Vectors* vectors, Mat x, Mat out) except -1 nogil
-cdef int transposed_times(Arena* arena, Vectors* vectors, Mat b, Mat out) except -1 nogil
 cdef int svd_into(Arena* arena, Mat a, Method method, Svd* out) except -1 nogil
 cdef int small_svd(Arena* arena, Mat a, Method method, bint vectors, Svd* out) except -1 nogil

@@ -11,7 +11,6 @@ A caller that needs few of the vectors, or only their products, can stop before 
 from libc.string cimport memcpy
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
-from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.matrix cimport copy, sort_descending
 from pinvkit._core.base.threads cimport parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.tuning cimport tuning
@@ -19,9 +18,7 @@ from pinvkit._core.base.view cimport T, at, cols_of, corner, nothing, rows_of
 from pinvkit._core.factor.bidiagonal cimport Bidiagonal, Reflectors, bidiagonalise
 from pinvkit._core.factor.divide_conquer cimport divide_and_conquer
 from pinvkit._core.factor.golub_reinsch cimport golub_reinsch
-from pinvkit._core.factor.householder cimport (
-    apply_q_transposed, from_reflectors, householder_qr, q_times,
-)
+from pinvkit._core.factor.householder cimport from_reflectors, householder_qr, q_times
 from pinvkit._core.factor.jacobi cimport jacobi_svd
 from pinvkit._core.factor.magnitudes cimport bring_into_range
 from pinvkit._core.factor.tsqr cimport AUTO, GOLUB_REINSCH, JACOBI, QR_SVD
@@ -149,28 +146,6 @@ cdef int leading_vectors(Arena* arena, FactoredSvd* svd, index count, Mat* u,
         empty(arena, v, svd.v.rows, count)
         transform_back(arena, &svd.v, cols_of(svd.v.core, 0, count), v[0])
     return 0
-
-
-cdef int vectors_times(Arena* arena, Vectors* vectors, Mat x, Mat out) except -1 nogil:
-    """out = V X, for the first X.rows columns of V, or of U."""
-    cdef Mat seed
-    empty(arena, &seed, vectors.core.rows, x.cols)
-    gemm(1, cols_of(vectors.core, 0, x.rows), x, 0, seed)
-    return transform_back(arena, vectors, seed, out)
-
-
-cdef int transposed_times(Arena* arena, Vectors* vectors, Mat b, Mat out) except -1 nogil:
-    """out = U' B, for the first out.rows columns of U, or of V. B is only read."""
-    cdef index n = vectors.core.rows
-    cdef Mat work
-    empty(arena, &work, b.rows, b.cols)
-    copy(b, work)
-    if vectors.has_outer:
-        apply_q_transposed(arena, &vectors.outer, work)
-        work = rows_of(work, 0, n)
-    apply_q_transposed(arena, &vectors.inner, corner(work, vectors.skipped, 0))
-    gemm(1, T(cols_of(vectors.core, 0, out.rows)), rows_of(work, 0, n), 0, out)
-    return stop_if_interrupted()
 
 
 cdef int by_jacobi(Arena* arena, Mat a, bint vectors, Svd* out) except -1 nogil:

@@ -5,11 +5,11 @@ from numpy cimport ndarray
 
 from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.matrix cimport copy
+from pinvkit._core.base.refine cimport Equations, refine
 from pinvkit._core.base.threads cimport Job
 from pinvkit._core.base.view cimport Mat
 from pinvkit._core.levels.views cimport as_columns, inner, reals
 from pinvkit._core.simd.table cimport Pair
-from pinvkit._core.use.refine cimport Equations, refine
 
 import numpy as np
 

@@ -13,6 +13,7 @@ from pinvkit._core.base.matrix cimport (
     clear, copy, gather_columns, scale_columns, scatter_columns, sum_of_squares,
 )
 from pinvkit._core.base.packing cimport choose_packing
+from pinvkit._core.base.refine cimport Equations, refine
 from pinvkit._core.base.source cimport load_rows, source_of
 from pinvkit._core.base.view cimport (
     T, block, cols_of, lower, nothing, put, round_up, rows_of, upper,
@@ -20,7 +21,6 @@ from pinvkit._core.base.view cimport (
 from pinvkit._core.factor.triangular cimport invert_upper, solve_right
 from pinvkit._core.rows.residuals cimport gradient_pass
 from pinvkit._core.simd.table cimport EXACT_BOTH, PLAIN, Precision
-from pinvkit._core.use.refine cimport Equations, refine
 
 cdef double ROUNDINGS = 32  # in a factorisation, as a backward error in a column of unit length
 cdef double DOUBLE_DOUBLE = 1e-28  # the same for a residual in double-double

@@ -7,11 +7,11 @@ that trace is the largest coefficient, so the least norm would follow it, and an
 from libc.math cimport fabs, hypot
 from libc.string cimport memcpy
 
-from pinvkit._core.base.algebra cimport duplicate
-from pinvkit._core.base.arena cimport doubles, empty, indices, rewind, zeros
+from pinvkit._core.base.arena cimport doubles, empty, indices, rewind, zero_pair, zeros
 from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.double_double cimport (
-    Long, add_to_entry, columns_of, entry, negative, plus, reciprocal, set_entry, times,
+    Long, add_to_entry, columns_of, entry, negative, part_of, reciprocal, set_entry, times,
 )
 from pinvkit._core.base.matrix cimport column_norms, copy, gather_columns, norm
 from pinvkit._core.base.threads cimport stop_if_interrupted
@@ -88,18 +88,26 @@ cdef int prune(Arena* arena, Mat r, const double* sensitivity, double allowed,
     return stop_if_interrupted()
 
 
+cdef int new_tableau(Arena* arena, Pair k, Tableau* out) except -1 nogil:
+    """A copy of K, with room for the rest, and no noise."""
+    cdef index r = k.hi.rows, d = k.hi.cols
+    cdef Mat noise
+    zero_pair(arena, &out.k, d, r)
+    zeros(arena, &noise, d, 1)
+    out.k, out.noise = Pair(T(out.k.hi), T(out.k.lo)), noise.p
+    out.order, out.sensitivity = indices(arena, r + d), doubles(arena, r)
+    copy(k.hi, out.k.hi)
+    copy(k.lo, out.k.lo)
+    return 0
+
+
 cdef int start_tableau(Arena* arena, Basis* basis, bint pruned, Tableau* out) except -1 nogil:
     """Unless it is `pruned`, no entry is ever taken for noise."""
-    cdef index r = basis.rank, d = basis.nullity, j
-    out.order = <index*>memcpy(indices(arena, r + d), basis.order, (r + d) * sizeof(index))
-    out.noise = doubles(arena, d)
-    for j in range(d):
-        out.noise[j] = basis.noise[j] if pruned else 0
-    out.sensitivity = doubles(arena, r)
+    cdef index d = basis.nullity, j
+    new_tableau(arena, basis.k, out)
+    memcpy(out.order, basis.order, (basis.rank + d) * sizeof(index))
+    memcpy(out.noise, basis.noise, pruned * d * sizeof(double))
     column_norms(T(basis.w), out.sensitivity)
-    duplicate(arena, T(basis.k.hi), &out.k.hi)
-    duplicate(arena, T(basis.k.lo), &out.k.lo)
-    out.k = Pair(T(out.k.hi), T(out.k.lo))
     for j in range(d if pruned else 0):
         prune(arena, basis.r, out.sensitivity, out.noise[j], columns_of(out.k, j, 1))
     return 0
@@ -113,7 +121,7 @@ cdef void exchange(Tableau* t, index p, index q) noexcept nogil:
     """
     cdef Pair k = t.k
     cdef index r = k.hi.rows, i, j
-    cdef Long inverse = reciprocal(entry(k, p, q)), multiple, new
+    cdef Long inverse = reciprocal(entry(k, p, q)), multiple
     for j in range(k.hi.cols):
         set_entry(k, p, j, inverse if j == q else times(entry(k, p, j), inverse))
         if j != q:
@@ -125,12 +133,7 @@ cdef void exchange(Tableau* t, index p, index q) noexcept nogil:
         multiple = negative(entry(k, i, q))
         t.sensitivity[i] = hypot(t.sensitivity[i], multiple.hi * inverse.hi * t.sensitivity[p])
         set_entry(k, i, q, Long(0, 0))
-        for j in range(k.hi.cols):
-            if get(k.hi, p, j) != 0:
-                new = plus(entry(k, i, j), times(multiple, entry(k, p, j)))
-                if fabs(new.hi) <= min(t.sensitivity[i] * t.noise[j],
-                                       CANCELLED * fabs(get(k.hi, i, j))):
-                    new = Long(0, 0)
-                set_entry(k, i, j, new)
+        simd.add_row_multiple(multiple.hi, multiple.lo, part_of(k, p, 1), part_of(k, i, 1),
+                              t.sensitivity[i], t.noise, CANCELLED)
     t.sensitivity[p] *= fabs(inverse.hi)
     t.order[p], t.order[r + q] = t.order[r + q], t.order[p]

@@ -102,8 +102,8 @@ cdef bint prove_by_counting(Source* source, Columns* columns, const double* not_
     """Round K, if every dependency has whole coefficients on columns of zeros and ones.
 
     X z then holds whole numbers. So if |X z| is below 1, it is exactly zero. It is at most the
-    residual, plus what the rounding of K moves, plus the root of the Gram matrix's error in z'X'X z,
-    which Cholesky bounds by about n epsilon times the square of the 1-norm of z.
+    residual, plus what the rounding of K moves, plus the root of the Gram matrix's error in
+    z'X'X z, which Cholesky bounds by about n epsilon times the square of the 1-norm of z.
     """
     cdef const double* factor = columns.factor  # 1 / factor bounds a column's length
     cdef const index* order = basis.order

@@ -12,7 +12,7 @@ from libc.math cimport INFINITY, sqrt
 
 from pinvkit._core.base.algebra cimport duplicate, product_by_rows
 from pinvkit._core.base.arena cimport doubles, empty, indices, zero_pair
-from pinvkit._core.base.double_double cimport Long, add_to_entry, entry, set_entry, times
+from pinvkit._core.base.double_double cimport Long, add_to_entry, entry, part_of, set_entry, times
 from pinvkit._core.base.matrix cimport copy, scale_all, scatter_columns, sort_descending
 from pinvkit._core.base.packing cimport choose_packing, unread
 from pinvkit._core.base.powers cimport is_safe
@@ -114,10 +114,6 @@ cdef int unfold(Arena* arena, Fold* fold, Mat z, Mat out) except -1 nogil:
     if fold.count:
         scatter_columns(T(rows_of(z, 0, fold.count)), fold.long, T(out))
     return 0
-
-
-cdef inline Pair part_of(Pair x, index first, index count) noexcept nogil:
-    return Pair(rows_of(x.hi, first, count), rows_of(x.lo, first, count))
 
 
 cdef void add_multiple(double factor, Pair x, Pair total) noexcept nogil:

@@ -1,6 +1,6 @@
 """The residual E = Y - X V and the gradient X'W E, from the rows themselves.
 
-A source with no targets has Y = 0. V is in double-double; in PLAIN precision its low part is unread.
+A source with no targets has Y = 0. V is in double-double; PLAIN precision ignores its low part.
 """
 
 from libc.string cimport memcpy

@@ -8,7 +8,9 @@ from pinvkit._core.simd.panels cimport panel_step
 from pinvkit._core.simd.pivots cimport finish_column
 from pinvkit._core.simd.products cimport inner_products, outer_products, scalar_products
 from pinvkit._core.simd.reflections cimport reflect_columns
-from pinvkit._core.simd.residuals cimport dense_gradient, dense_residual, fold, packed_residual
+from pinvkit._core.simd.residuals cimport (
+    add_row_multiple, dense_gradient, dense_residual, fold, packed_residual,
+)
 from pinvkit._core.simd.rotations cimport (
     apply_chains, make_chains, rotate, rotate_and_dot, rotate_neighbours,
 )
@@ -37,6 +39,7 @@ cdef Loops table = Loops(
     fold=fold,
     dense_residual=dense_residual,
     dense_gradient=dense_gradient,
+    add_row_multiple=add_row_multiple,
     packed_residual=packed_residual,
     finish_column=finish_column,
     reflect_columns=reflect_columns,

@@ -10,7 +10,7 @@ from pinvkit._core.base.double_double cimport Long
 from pinvkit._core.base.double_double cimport two_sum as long_sum
 from pinvkit._core.base.view cimport Mat, Packed, at, cols_of, index
 from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Pair, Precision
-from pinvkit._core.simd.vec cimport LANES, fused, lane_sum, load, mul_add, splat, store, vec
+from pinvkit._core.simd.vec cimport LANES, above, fused, lane_sum, load, mul_add, splat, store, vec
 
 cdef struct Sum:
     vec hi, lo
@@ -116,6 +116,28 @@ cdef inline void dense_gradient(Mat x, const double* lengths, Pair e, const doub
         for k in range(e.hi.cols):
             add_inner_products(cols_of(x, j, 1), lengths + j, at(e.hi, 0, k), at(e.lo, 0, k),
                                e_lengths[k], at(h.hi, j, k), at(h.lo, j, k), h.hi.rs, 1)
+
+
+cdef inline void add_row_multiple(double hi, double lo, Pair x, Pair y, double sensitivity,
+                                  const double* noise, double cancelled) noexcept nogil:
+    """y += (hi + lo) x, for rows that are padded to whole vectors.
+
+    An entry is zeroed if it falls below both sensitivity noise[j], and `cancelled` of what it was.
+    """
+    cdef Sum old, term, new
+    cdef vec bar, size
+    cdef index j
+    for j from 0 <= j < x.hi.cols by LANES:
+        old = Sum(load(y.hi.p + j), load(y.lo.p + j))
+        term = times(splat(hi), Sum(load(x.hi.p + j), load(x.lo.p + j)))
+        new = plus(old, Sum(term.hi, mul_add(splat(lo), load(x.hi.p + j), term.lo)))
+        new = two_sum(new.hi, new.lo)
+        bar = splat(cancelled) * above(old.hi, splat(0), old.hi, -old.hi)
+        bar = above(bar, splat(sensitivity) * load(noise + j), splat(sensitivity) * load(noise + j),
+                    bar)
+        size = above(new.hi, splat(0), new.hi, -new.hi)
+        store(y.hi.p + j, above(size, bar, new.hi, splat(0)))
+        store(y.lo.p + j, above(size, bar, new.lo, splat(0)))
 
 
 cdef inline void packed_rows(Packed x, const double* weights, Pair v, Mat e, Pair h,

@@ -67,6 +67,8 @@ cdef struct Loops:
     void (*fold)(index, double*, double*) noexcept nogil
     void (*dense_residual)(Mat, const double*, Pair, Pair) noexcept nogil
     void (*dense_gradient)(Mat, const double*, Pair, const double*, Pair) noexcept nogil
+    void (*add_row_multiple)(double, double, Pair, Pair, double, const double*,
+                             double) noexcept nogil
     void (*packed_residual)(Packed, const double*, Pair, Mat, Pair, Precision) noexcept nogil
     # pivots.pxd
     index (*finish_column)(index, double, double*, double*) noexcept nogil

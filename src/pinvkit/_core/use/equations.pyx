@@ -1,5 +1,6 @@
 """Dependencies as a person would write them: each column in terms of those to its left."""
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport ceil, fabs, hypot, log10, pow, rint
 
 from pinvkit._core.base.arena cimport doubles, empty, indices, zeros
@@ -58,15 +59,12 @@ cdef int left_to_right(Arena* arena, Tableau* t) except -1 nogil:
 
 
 cdef double tidied(double value, double doubt) noexcept nogil:
-    """The shortest decimal that is within `doubt` of the value, unless that is an accident."""
-    cdef int places = <int>-ceil(log10(fabs(value))), digits
-    cdef double up, down, short
-    for digits in range(1, 13 if abs(places) < 280 else 0):
-        up, down = pow(10, max(places + digits, 0)), pow(10, max(-places - digits, 0))
-        short = rint(value * up / down) * down / up
-        if fabs(short - value) <= min(doubt, NO_ACCIDENT * down / up):
-            return short
-    return value
+    """The short decimal that is within `doubt` of the value, if one is that near by no accident."""
+    doubt = max(doubt, DBL_EPSILON * fabs(value))
+    cdef double places = -ceil(log10(doubt / NO_ACCIDENT))
+    cdef double power = pow(10, fabs(places))  # exact, up to 1e22
+    cdef double short = rint(value * power) / power if places > 0 else rint(value / power) * power
+    return short if short != 0 and fabs(short - value) <= doubt else value
 
 
 cdef int near_dependencies(Arena* arena, Mat columns, double within, double* gaps,

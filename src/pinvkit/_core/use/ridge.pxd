@@ -10,6 +10,7 @@ cdef struct Ridge:
     double rate  # a step of refinement with it leaves at most this share of the error
     double* penalty  # or NULL
     bint lacks_penalty  # W W' inverts X'X alone, beside which the penalty is tiny
+    double left_out  # the relative error that this leaves in apply_inverse
     Mat turn  # or nothing: X W is U times this, if it is not U itself
     int* excess  # or NULL: a weight was found under a ridge 2^excess times too small
 

@@ -23,7 +23,7 @@ from pinvkit._core.rank.dependencies cimport refinement_rate
 from pinvkit._core.rank.least_norm cimport prepare_least_norm, shorten
 from pinvkit._core.use.inverse cimport shortest_inverse
 
-cdef double TINY_PENALTY = 1e-5  # beside X'X; its cube is below rounding
+cdef double SMALL_PENALTY = 1e-2  # beside X'X; three terms of a series leave only its cube
 cdef double MARGIN = 8  # on what the rank rule dropped, which no weight may be able to exploit
 cdef double HARMLESS = 1e-3  # a share of the fit by which rounding may move it
 # Where the root of the ridge is 2^30 times a column's length, its weight is X'r / ridge to all
@@ -107,6 +107,8 @@ cdef int add_guarded_ridge(Arena* arena, Decomposition* d, double* root,
 cdef int prepare_ridge(Arena* arena, Decomposition* d, double ridge, Ridge* out) except -1 nogil:
     """With no ridge, W stays on the independent columns, where its weights cannot cancel."""
     cdef double* root
+    cdef double share
+    out.left_out = 0
     out.w, out.rate, out.turn = d.rank.w, d.rank.basis.rate, nothing()
     out.least, out.penalty, out.lacks_penalty, out.excess = d.least, NULL, False, NULL
     if ridge and d.rank.rank:
@@ -116,8 +118,12 @@ cdef int prepare_ridge(Arena* arena, Decomposition* d, double ridge, Ridge* out)
             add_guarded_ridge(arena, d, root, out)
         else:
             shortest_inverse(arena, d, d.rank.w, &out.w)
-            out.lacks_penalty = weighted_norm(out.w, root) <= sqrt(TINY_PENALTY)
-            if not out.lacks_penalty:
+            share = weighted_norm(out.w, root) ** 2
+            out.lacks_penalty = share <= (SMALL_PENALTY if d.rank.gap else DBL_EPSILON)
+            if out.lacks_penalty:
+                out.left_out = share**3
+                out.rate += out.left_out
+            else:
                 add_ridge(arena, d, root, out)
         if not d.is_shortest:  # least-norm weights may cancel, and their rounding errors do not
             out.rate = max(out.rate, refinement_rate(weighted_norm(out.w, d.columns.length)))

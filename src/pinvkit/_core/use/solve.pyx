@@ -14,9 +14,10 @@ from libc.math cimport ldexp, sqrt
 from pinvkit._core.base.algebra cimport product, reciprocals, rows_scaled
 from pinvkit._core.base.arena cimport doubles, empty, zero_pair
 from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.matrix cimport largest_entry, norm, scale_columns, weighted_norm
+from pinvkit._core.base.matrix cimport copy, largest_entry, norm, scale_columns, weighted_norm
 from pinvkit._core.base.packing cimport choose_packing
 from pinvkit._core.base.powers cimport exponent_of
+from pinvkit._core.base.refine cimport Equations, refine
 from pinvkit._core.base.source cimport Source, load_targets
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, by_columns, by_rows, cols_of, get, index, nothing, put
@@ -32,7 +33,6 @@ from pinvkit._core.rows.residuals cimport gradient_pass, residual_pass
 from pinvkit._core.rows.sizes cimport rescale
 from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Pair, Precision
 from pinvkit._core.use.inverse cimport gram_inverses, polished_inverse, shortest_inverse
-from pinvkit._core.use.refine cimport Equations, refine
 from pinvkit._core.use.ridge cimport Ridge, apply_inverse, prepare_ridge
 
 cdef double FIRST_ANSWER = 4e-13  # a first answer stands if its error estimate is below this
@@ -156,7 +156,8 @@ cdef Precision precision_needed(Problem* p, Mat x, const double* size,
         if not 2 * fit_error <= allowed:
             return EXACT_BOTH
         # Packed sums are folded less often, and refining them is cheap.
-        if p.rows.packs or not gradient_error * p.d.rank.inverse_norm <= allowed:
+        if (p.rows.packs or p.ridge.left_out > DBL_EPSILON
+                or not gradient_error * p.d.rank.inverse_norm <= allowed):
             needed = EXACT_GRADIENT
     return needed
 
@@ -177,8 +178,9 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
     first_answer(arena, p, x.hi)
 
     cdef Equations equations = Equations(
-        context=p, gradient=exact_or_plain_gradient, inverse=ridge_inverse, penalty=p.ridge.penalty,
-        unit=unit, tolerance=REFINED, rate=p.ridge.rate, inverse_norm=weighted_norm(p.ridge.w, unit),
+        context=p, gradient=exact_or_plain_gradient, inverse=ridge_inverse,
+        penalty=p.ridge.penalty, unit=unit, tolerance=REFINED, rate=p.ridge.rate,
+        inverse_norm=weighted_norm(p.ridge.w, unit),
     )
     p.precision, p.has_squares = EXACT_BOTH, True
     if d.reduction.form == DEFINITE and not ridge:
@@ -270,26 +272,39 @@ cdef inline int exponent_in(const double* scale, index j) noexcept nogil:
     return exponent_of(scale[j]) - 1 if scale else 0
 
 
+cdef void unscale(Problem* p, Mat scaled, Mat out) noexcept nogil:
+    """Into the user's units. Only extreme magnitudes need an exponent for each entry."""
+    cdef index i, k
+    if not (p.rows.scale or p.rows.target_scale or p.ridge.excess):
+        scale_columns(T(scaled), p.d.columns.factor, T(scaled))
+        copy(scaled, out)
+        return
+    for k in range(out.cols):
+        for i in range(out.rows):
+            put(out, i, k, ldexp(get(scaled, i, k), p.d.columns.exponent[i]
+                                 - exponent_in(p.rows.target_scale, k)
+                                 - (p.ridge.excess[i] if p.ridge.excess else 0)))
+
+
 cdef int check(Arena* arena, Source* rows, Answer* out) except -1 nogil:
     """Step 4."""
     cdef index i, k
     cdef double weight
     cdef Mat read
     empty(arena, &read, out.x.rows, out.x.cols)
-    for k in range(read.cols):
+    copy(out.x, read)
+    for k in range(read.cols if out.single or rows.scale or rows.target_scale else 0):
         for i in range(read.rows):
             weight = <float>get(out.x, i, k) if out.single else get(out.x, i, k)
-            if rows.scale or rows.target_scale:
-                weight = ldexp(weight, exponent_in(rows.target_scale, k)
-                               - exponent_in(rows.scale, i))
-            put(read, i, k, weight)
+            put(read, i, k, ldexp(weight, exponent_in(rows.target_scale, k)
+                                  - exponent_in(rows.scale, i)))
     return gradient_pass(arena, rows, Pair(read, nothing()), EXACT_BOTH, NULL, out.squares)
 
 
 cdef int solve(Arena* arena, Decomposition* d, Mat targets, double ridge,
                Answer* out) except -1 nogil:
     cdef bint folded = d.reduction.form == FOLDED
-    cdef index count = targets.cols, i, k
+    cdef index count = targets.cols, k
     cdef double* squares = out.squares if out.squares else doubles(arena, count)
     cdef Problem p
     cdef Mat scaled, x = out.x
@@ -305,11 +320,10 @@ cdef int solve(Arena* arena, Decomposition* d, Mat targets, double ridge,
 
     if folded:
         empty(arena, &x, scaled.rows, count)
-    for k in range(count):
-        for i in range(x.rows):
-            put(x, i, k, ldexp(get(scaled, i, k), p.d.columns.exponent[i]
-                               - exponent_in(p.rows.target_scale, k)
-                               - (p.ridge.excess[i] if p.ridge.excess else 0)))
+    cdef bint stand = out.squares != NULL and not folded and p.has_squares and squares_stand(
+        &p, scaled, squares, out.single
+    )
+    unscale(&p, scaled, x)
     if folded:
         unfold(arena, p.fold, x, out.x)
     if out.squares == NULL:
@@ -320,7 +334,7 @@ cdef int solve(Arena* arena, Decomposition* d, Mat targets, double ridge,
         rows.targets, rows.target_scale = targets, p.rows.target_scale
     if d.route & 1 << BALANCED:
         rows.weights = NULL
-    if folded or not (p.has_squares and squares_stand(&p, scaled, squares, out.single)):
+    if not stand:
         check(arena, &rows, out)
     for k in range(count):
         squares[k] = ldexp(squares[k], -2 * exponent_in(rows.target_scale, k))
