@@ -1,7 +1,7 @@
 project(
   'pinvkit',
   'c', 'cython',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>=1.3',
   default_options: ['buildtype=release', 'b_ndebug=if-release', 'c_std=gnu11'],
 )
@@ -42,7 +42,7 @@ core = 'src/pinvkit/_core'
 modules = {
   'base': [
     'arena', 'blas', 'blas_threads',
-    'blocks', 'cpu', 'estimate', 'matrix', 'packing', 'source', 'symmetry', 'threads',
+    'blocks', 'cpu', 'estimate', 'matrix', 'packing', 'refine', 'source', 'symmetry', 'threads',
     'tuning',
   ],
   'factor': [
@@ -56,7 +56,7 @@ modules = {
   'reduce': ['cholesky_qr', 'gram', 'orthogonal', 'symmetric', 'wide'],
   '.': ['plan'],
   'use': [
-    'covariance', 'equations', 'inverse', 'least_squares', 'refine', 'ridge', 'solve', 'spaces',
+    'covariance', 'equations', 'inverse', 'least_squares', 'ridge', 'solve', 'spaces',
     'symmetries', 'tiny',
   ],
   'levels': [
