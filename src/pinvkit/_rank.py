@@ -111,7 +111,7 @@ def null_space(
         return np.eye(n, dtype=result_type(x))
     if cutoffs is None and (found := eliminate_matrix(x, precision_of(a, x))):
         return found.null_space().astype(result_type(x), copy=False)
-    require_memory(x, 14 if m < n else 0, n * max(n - m, 0))
+    require_memory(x, 16 if m < n else 0, n * max(n - m, 0))
     try:
         kept = Kept(
             *operands(x), None, None, CODES["auto"], cutoffs, precision_of(a, x), describe=True

@@ -16,10 +16,12 @@ from threadpoolctl import threadpool_limits
 
 import pinvkit
 from pinvkit import lstsq, pinv, solve_normal
+from pinvkit._core.base import memory
 from pinvkit.study import designs
 
 THREADS = 2
 SQUARES = 16  # n x n arrays allowed to each thread
+KEPT_BLOCK = 2**24  # the scratch that a call may leave for the next
 
 
 @contextmanager
@@ -67,7 +69,7 @@ def test_sparse_input_is_never_dense_whole(rng, shape, solver):
 
 @pytest.mark.parametrize("name", ["lstsq", "solve_normal", "pinv", "matrix_rank", "null_space"])
 def test_half_a_million_columns_are_refused_with_the_size(name):
-    x = scipy.sparse.eye_array(1_000_000, 500_000, format="csr")
+    x = scipy.sparse.diags_array([2.5, 0.5], offsets=[0, -1], shape=(1_000_000, 500_000)).tocsr()
     arguments = (x, np.ones(x.shape[0])) if name in ("lstsq", "solve_normal") else (x,)
     with pytest.raises(MemoryError, match="500,000") as caught:
         getattr(pinvkit, name)(*arguments)
@@ -84,7 +86,8 @@ def test_a_memory_cap_is_respected():
         resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
         for cols in (500_000, 12_000):
             try:
-                pinvkit.lstsq(scipy.sparse.eye_array(2 * cols, cols), np.ones(2 * cols))
+                x = scipy.sparse.diags_array([2.5, 0.5], offsets=[0, -1], shape=(2 * cols, cols))
+                pinvkit.lstsq(x, np.ones(2 * cols))
             except MemoryError as error:
                 print(error)
         print(pinvkit.lstsq([[2], [2]], [4, 8]).x.round(12))
@@ -138,3 +141,18 @@ def test_more_than_two_to_the_31_elements(rng):
     result = lstsq(x, y)
     assert result.rank == 16
     assert exact.digits(result.x, truth) >= 12
+
+
+@pytest.mark.parametrize("shape", [(1030, 1030), (150, 8000)])
+@pytest.mark.parametrize("name", ["pinv", "solve_normal", "diagnose", "pivoted qr"])
+def test_the_check_counts_all_that_the_hungriest_jobs_take(rng, monkeypatch, shape, name):
+    m, n = shape
+    x = (rng.standard_normal((m, m)) * np.logspace(0, -20, m)) @ rng.standard_normal((m, n))
+    x *= np.logspace(0, 7, n) if m < n else 1
+    call = {
+        "solve_normal": lambda: solve_normal(x, x[:, 0], 1.0),
+        "pivoted qr": lambda: pinvkit.qr(x, pivoting=True),
+    }.get(name, lambda: getattr(pinvkit, name)(x))
+    counted = []
+    monkeypatch.setattr(memory, "require", lambda doubles, *_: counted.append(8 * doubles))
+    assert peak_bytes(call) <= max(counted) + KEPT_BLOCK
