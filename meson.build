@@ -56,7 +56,7 @@ modules = {
   'reduce': ['cholesky_qr', 'gram', 'orthogonal', 'symmetric', 'wide'],
   '.': ['plan'],
   'use': [
-    'covariance', 'equations', 'inverse', 'least_squares', 'ridge', 'solve', 'spaces',
+    'covariance', 'equations', 'evidence', 'inverse', 'ridge', 'solve', 'spaces',
     'symmetries', 'tiny',
   ],
   'levels': [

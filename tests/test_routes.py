@@ -34,7 +34,7 @@ def pinv_route(a, method="auto"):
 
 def lstsq_route(a, y, method="auto"):
     options = CODES[method], None, EPSILON, 0, True, False
-    return words_for(solvers.solve(a, None, y, None, *options)[4], method)
+    return words_for(solvers.lstsq(a, None, y, None, *options)[4], method)
 
 
 KEPT = {

@@ -77,7 +77,7 @@ def lstsq(
         raise ValueError("cond and rcond are two names for one cutoff; give only one of them")
     name, cutoff = ("rcond", rcond) if cond is None else ("cond", cond)
     default = method == "auto" and cutoff is None
-    if default and (found := solvers.solve_plain(a, b, weights, 0.0, True)):
+    if default and (found := solvers.solve_plain(a, b, weights, ridge=0.0, want_squares=True)):
         return LstsqResult._make(found)
     code = code_of(method)
     if not default and is_dask(a):
@@ -127,7 +127,7 @@ def solve_normal(
     array([ 4., -1.,  5.])
     """
     require_ridge(ridge)
-    if found := solvers.solve_plain(X, y, weights, ridge, False):
+    if found := solvers.solve_plain(X, y, weights, ridge, want_squares=False):
         return found[0]
     system = _system(X, y, weights, ("X", "y"))
     return wrap_like(y, _solve(X, system, CODES["auto"], None, ridge, False)[0])
@@ -161,10 +161,10 @@ def _solve(
         if found:
             w, squares = system.weights_from_core(found.solution), found.squares
             return w, system.squares_from_core(squares), np.array([found.rank]), None
-    arguments, unit = system.for_core()
+    arguments, unit = system.for_core()  # the row weights have been divided by this unit
     options = precision_of(given, x), min(ridge / unit, 1e308), want_squares, system.is_single
     try:
-        w, squares, ranks, s, _ = solvers.solve(*arguments, code, cutoffs, *options)
+        w, squares, ranks, s, _ = solvers.lstsq(*arguments, code, cutoffs, *options)
     except NonFiniteError:
         raise system.explain_non_finite() from None
     if want_squares:

@@ -3,9 +3,10 @@
     reduce the rows  ->  reveal the rank  ->  prepare the least norm
 
 The reductions form a ladder, from the cheapest. Each is taken only if it proves accurate enough,
-and each rung that stands is recorded in the route. A named method has only its own rung.
+and each rung that stands is recorded in the route. A named method reduces the rows in its own way
+only. docs/architecture.md defines the terms, and plan.pxd the fields.
 
-    one-hot:    eliminate the widest factor, in levels/
+    one-hot:    eliminate the widest factor, in levels/, before this ladder is reached
     symmetric:  Cholesky of the matrix itself
     wide:       fold it, by a decomposition of its transpose
     tall:       the Gram matrix; Cholesky QR from a sample; the tall QR
@@ -77,11 +78,17 @@ cdef double GRAM_MARGIN = 4  # what the Gram route drops must be this far below 
 cdef double ALIKE = 4  # scalings within this ratio of each other count as the same
 cdef double BLUR = 32  # and within this, they could add only what is as faint as the cut itself
 cdef double LIKE_COLUMNS = 1024  # a wide matrix whose lengths are within this is cut as given
+cdef double WIDE_COPIES = 16  # of a wide matrix that is taken as it stands, at the peak
+cdef int EVERY_COLUMN = 2000  # an exponent beyond that of any double
 cdef double STIFF = 1e12  # a ratio of weights that can hide a term of a dependency
 # Rounding in K, magnified this much, would cost a solver its twelfth digit, or show in a fit.
 cdef double SOLVER_MAGNIFICATION = 500
 cdef double FIT_MAGNIFICATION = 1e9
-cdef double SPOILT = 1e-4  # a fit that the least norm moves by this share is spoilt
+cdef double K_ACCURACY = 1e-14  # K is refined until its magnified error is below this,
+cdef double K_LIMIT = 1e-30  # or double-double can do no better
+cdef double EXACT = 1e-3 * DBL_EPSILON  # rounded data cannot hold a dependency this closely
+cdef double SPOILT = 1e-4  # a fit that the least norm moves by this share is spoilt,
+cdef double SPOILING = 10  # if it is also this many times what rounding moves it anyway
 
 
 cdef Decomposition* request(Arena* arena, Source* rows, Rule rule, Method method,
@@ -232,6 +239,12 @@ cdef bint gram_will_do(Decomposition* d, double slack) noexcept nogil:
 
 
 cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
+    """Form X'X, and split the columns into independent B and dependent F by pivoted Cholesky.
+
+    That stands if B is well conditioned, all that is kept is clear of the cut (`settled`), and
+    X_F - X_B K is below it. It is `only_noise` if it is rounding at any scaling of the columns.
+    method="cholesky" has no other rung, so where B is not settled it makes a second pass instead.
+    """
     cdef bint named = d.method == CHOLESKY
     cdef Basis* basis = &d.rank.basis
     cdef Rule* rule = &d.rule
@@ -247,18 +260,19 @@ cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
                    and PIVOTING_PAYS * basis.rank > d.rows.cols)
     if not (named or (gram_will_do(d, 1) and rule.rank in (-1, basis.rank))):
         return False
-    if not settled and look_closer(arena, d.rows, rule, &d.columns):
+    if not settled and look_closer(arena, d.rows, rule, &d.columns):  # whole numbers have no noise
         settled = is_clear(arena, rule, &d.columns, basis, largest)
     if not (settled or named):
         return False
+    # Find K. Among columns of zeros and ones, it is rounded to whole numbers and proved exact.
     measure_dependencies(arena, d.rows, &d.columns, &d.reduction, basis)
-    cdef bint exact = drops_only_noise(basis, rounding_cut(rule) * largest / margin, NULL)
+    cdef bint only_noise = drops_only_noise(basis, rounding_cut(rule) * largest / margin, NULL)
     if rule.has_cutoff:
         cut_at(arena, rule, &d.columns, NOISE, 0.5, &cut)
         settled &= drops_only_noise(basis, cut.value / margin, cut.inverse)
-        if not (exact or (named and drops_only_noise(basis, cut.value, cut.inverse))):
+        if not (only_noise or (named and drops_only_noise(basis, cut.value, cut.inverse))):
             return False
-    elif not exact:
+    elif not only_noise:
         look_closer(arena, d.rows, rule, &d.columns)
         cut_at(arena, rule, &d.columns, NOISE, largest, &cut)
         if not drops_only_noise(basis, cut.value / margin, cut.inverse):
@@ -269,8 +283,8 @@ cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
     d.route |= 1 << GRAM_MATRIX | 1 << PIVOTED_CHOLESKY
     record(d, COUNTING, basis.exact)
     if settled or basis.rank == 0:
-        d.one_pass = exact and basis.inverse_norm <= ONE_PASS * largest
-        note_caution(d, exact)
+        d.one_pass = only_noise and basis.inverse_norm <= ONE_PASS * largest
+        note_caution(d, only_noise)
         from_basis(arena, &d.rank)
         return True
     record(d, SECOND_PASS, True)
@@ -306,7 +320,7 @@ cdef int by_qr(Arena* arena, Decomposition* d) except -1 nogil:
 
 
 cdef int allow_dense(Source* rows) except -1 with gil:
-    memory.require(14.0 * rows.rows * rows.cols, rows.rows, rows.cols)  # the copies that it takes
+    memory.require(WIDE_COPIES * rows.rows * rows.cols, rows.rows, rows.cols)
     return 0
 
 
@@ -472,21 +486,21 @@ cdef int reduced_core(Arena* arena, Decomposition* d, Mat* out) except -1 nogil:
 
 cdef int make_exact(Arena* arena, Decomposition* d, Basis* basis) except -1 nogil:
     """Refine the dependencies in double-double, where the user's units magnify their rounding."""
-    cdef double factor = magnification(basis, d.unit), tolerance = max(1e-14 / factor, 1e-30)
+    cdef double factor = magnification(basis, d.unit)
+    cdef double tolerance = min(max(K_ACCURACY / factor, K_LIMIT), EXACT / 10)
     cdef index j
     if basis.inverse_norm > REFINABLE or not factor > (
         SOLVER_MAGNIFICATION if d.purpose >= SOLVE else FIT_MAGNIFICATION
     ):
         return 0
-    tolerance = min(tolerance, 1e-4 * DBL_EPSILON)
     if basis.nullity > FEW_DEPENDENCIES:  # it cannot help those that are rounded, so try one first
         refine_dependencies(arena, d.rows, &d.columns, basis, 1, tolerance)
-        if basis.residual[0] > 1e-3 * DBL_EPSILON * null_length(basis, 0):
+        if basis.residual[0] > EXACT * null_length(basis, 0):
             return 0
     refine_dependencies(arena, d.rows, &d.columns, basis, basis.nullity, tolerance)
     basis.exact = True
     for j in range(basis.nullity):
-        basis.exact &= basis.residual[j] <= 1e-3 * DBL_EPSILON * null_length(basis, j)
+        basis.exact &= basis.residual[j] <= EXACT * null_length(basis, j)
     record(d, EXACT_DEPENDENCIES, True)
     return 0
 
@@ -507,7 +521,7 @@ cdef int spoils_the_fit(Arena* arena, Decomposition* d) except -1 nogil:
         return False
     duplicate(arena, d.rank.w, &w)
     shorten(arena, &d.least, w)
-    return not noise * norm(w) <= max(SPOILT, 10 * noise * norm(d.rank.w))
+    return not noise * norm(w) <= max(SPOILT, SPOILING * noise * norm(d.rank.w))
 
 
 cdef int borrow_dependencies(Arena* arena, Decomposition* d) except -1 nogil:
@@ -538,9 +552,10 @@ cdef int borrow_dependencies(Arena* arena, Decomposition* d) except -1 nogil:
 
 
 cdef int choose_norm(Arena* arena, Decomposition* d) except -1 nogil:
-    """The least norm is taken in the user's units, unless that would spoil the fit.
+    """Prepare the projection that takes an answer to the least norm, in the user's units.
 
-    Then the long columns are scaled down for it, and failing that the short ones up.
+    If that would spoil the fit, the long columns are scaled down for it, and failing that the short
+    ones up. A `free` first column is an intercept, which the norm leaves out.
     """
     cdef Basis basis = d.rank.basis
     cdef bint gap = d.rank.gap, free = d.rule.free_first
@@ -566,10 +581,10 @@ cdef int choose_norm(Arena* arena, Decomposition* d) except -1 nogil:
     prepare_least_norm(arena, &basis, unit, gap, free, &d.least)
     if d.rank.rank in (0, n):
         return 0
-    for j in range(2 if gap and not d.rule.has_cutoff else 0):
-        if not spoils_the_fit(arena, d):
+    for j in range(2):
+        if d.rule.has_cutoff or not gap or not spoils_the_fit(arena, d):
             break
-        unit = user_units(arena, &d.columns, 2000 if j else -exponent_of(sqrt(d.rows.mass)))
+        unit = user_units(arena, &d.columns, EVERY_COLUMN if j else -exponent_of(sqrt(d.rows.mass)))
         prepare_least_norm(arena, &d.rank.basis, unit, gap, free, &d.least)
         record(d, SCALED_NORM, True)
     d.least.fit_first = d.purpose <= FIT or (d.rows.kind == REMOTE and d.rows.weights != NULL)

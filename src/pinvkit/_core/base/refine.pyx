@@ -1,11 +1,12 @@
 """Iterative refinement: the one loop behind every exact answer.
 
-    repeat:  g = X'W(y - X x) - penalty x,  from the rows themselves
-             x = x + inv(X'WX + penalty) g,  with whatever inverse a factorisation gives
+    repeat:  g = X'(y - X x) - penalty x,   from the rows themselves, or from their exact X'X
+             x = x + inv(X'X + penalty) g,  with whatever inverse a factorisation gives
 
 With x and g in double-double, each step leaves a fixed share of the error, until x is exact. The
 error in the fit, |X (x - x*)|, is about sqrt(g' step). A step stands only if it makes that smaller,
-so refinement never leaves an answer worse than it found it.
+so refinement never leaves an answer worse than it found it. Only the last step is taken unmeasured,
+when a bound shows that it reaches the tolerance.
 """
 
 from libc.math cimport INFINITY, fabs, sqrt

@@ -20,8 +20,8 @@ from pinvkit._core.reduce.reduction cimport DEFINITE, FOLDED, GRAM, ITSELF
 from pinvkit._core.rows.sizes cimport row_lengths
 from pinvkit._core.use.covariance cimport covariance_root, leverage
 from pinvkit._core.use.equations cimport data_tableau
-from pinvkit._core.use.least_squares cimport least_squares
-from pinvkit._core.use.solve cimport Answer
+from pinvkit._core.use.evidence cimport weigh_evidence
+from pinvkit._core.use.solve cimport Answer, solve
 from pinvkit._core.use.spaces cimport complex_null_space, null_space
 from pinvkit._core.use.symmetries cimport structured_inverse
 
@@ -73,7 +73,8 @@ cdef class Kept:
             self.d = request_member(&self.arena, &self.stack, 0, DESCRIBE if describe else SOLVE)
             decompose(&self.arena, self.d, nothing())
             if targets.cols:
-                self.d = least_squares(&self.arena, self.d, targets, ridge, &answer)
+                solve(&self.arena, self.d, targets, ridge, &answer)
+                self.d = weigh_evidence(&self.arena, self.d, targets, ridge, &answer)
             if lasting:
                 settle(&self.arena, self.d.rows)
             if lasting and self.d.small:
@@ -114,7 +115,8 @@ cdef class Kept:
         answer.squares = NULL
         cdef Job job = Job(<double>rows.rows * rows.cols * (8 + targets.cols))
         with job, nogil:
-            least_squares(&job.arena, self.d, targets, ridge, &answer)
+            solve(&job.arena, self.d, targets, ridge, &answer)
+            weigh_evidence(&job.arena, self.d, targets, ridge, &answer)
         return x
 
     def pinv(self, bint is_complex):

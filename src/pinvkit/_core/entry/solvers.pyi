@@ -10,7 +10,7 @@ def pinv(
     precision: float | Array,
     is_complex: bool,
 ) -> tuple[Array, Array, int]: ...
-def solve(
+def lstsq(
     x: Any,
     transposed: Any,
     y: Array,

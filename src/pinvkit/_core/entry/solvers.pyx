@@ -18,8 +18,8 @@ from pinvkit._core.plan cimport COUNT, FIT, INVERT, SOLVE, Decomposition, decomp
 from pinvkit._core.rank.reveal cimport is_svd
 from pinvkit._core.reduce.symmetric cimport is_graded, view_if_symmetric
 from pinvkit._core.use.covariance cimport singular_values
-from pinvkit._core.use.least_squares cimport least_squares
-from pinvkit._core.use.solve cimport Answer
+from pinvkit._core.use.evidence cimport weigh_evidence
+from pinvkit._core.use.solve cimport Answer, solve
 from pinvkit._core.use.symmetries cimport structured_inverse, symmetrise
 from pinvkit._core.use.tiny cimport tiny_pseudo_inverses
 
@@ -27,6 +27,7 @@ from pinvkit._core.base.errors import NonFiniteError
 
 cnp.import_array()
 
+cdef double ORDINARY = 1e9  # row weights within this factor of 1 need no rescaling
 cdef index SMALL = 16384  # entries, up to which checking the arguments in Python would show
 
 cdef struct Call:
@@ -130,16 +131,17 @@ cdef int solve_one(Arena* arena, void* context, index number) except -1 nogil:
     decompose(arena, d, nothing())
     if call.spectra:
         singular_values(arena, d, count, call.spectra + number * count)
-    d = least_squares(arena, d, d.rows.targets, call.ridge, &answer)
+    solve(arena, d, d.rows.targets, call.ridge, &answer)
+    d = weigh_evidence(arena, d, d.rows.targets, call.ridge, &answer)  # seldom has anything to do
     call.ranks[number], call.route = d.rank.rank, d.route
     return 0
 
 
-cpdef tuple solve(x, transposed, ndarray y, ndarray weights, Method method, ndarray cutoffs,
+cpdef tuple lstsq(x, transposed, ndarray y, ndarray weights, Method method, ndarray cutoffs,
                   precision, double ridge, bint want_squares, bint single):
-    """Return the weights stacked by rows, the residual sums of squares, the ranks, s and the route.
+    """Return the answers stacked by rows, the residual sums of squares, the ranks, s and the route.
 
-    Only AUTO takes a ridge. `single` says that the weights will be rounded to float32.
+    Only AUTO takes a ridge. `single` says that the answers will be rounded to float32.
     """
     cdef Call call
     read_stack(x, transposed, method, cutoffs, precision, &call.stack)
@@ -199,7 +201,7 @@ def solve_plain(x, y, weights, double ridge, bint want_squares):
     if weights is not None and not are_ordinary(weights, a.shape[0]):
         return None
     try:
-        w, sums, rank, _, _ = solve(a, None, cnp.PyArray_GETCONTIGUOUS(b), weights, AUTO, None,
+        w, sums, rank, _, _ = lstsq(a, None, cnp.PyArray_GETCONTIGUOUS(b), weights, AUTO, None,
                                     DBL_EPSILON, ridge, want_squares, False)
     except NonFiniteError:
         return None
@@ -222,7 +224,7 @@ cdef bint are_ordinary(weights, index rows):
     if given.ndim != 1 or given.shape[0] != rows:
         return False
     for i in range(rows):
-        if not (w[i] == 0 or 1e-9 < w[i] < 1e9):
+        if not (w[i] == 0 or 1 / ORDINARY < w[i] < ORDINARY):
             return False
     return True
 

@@ -1,11 +1,11 @@
 """Least squares and ridge regression from a decomposition, which is only read.
 
-1. A first answer on the independent columns: x = W W' X'y.
+1. A first answer on the independent columns: x = W W' X'y, as W W' is their inv(X'X).
 2. Refine it against the rows, unless a bound shows that it has its twelve digits.
-3. Take the least norm.
-4. Check: if rounding could have moved the residual, find it again from the weights returned.
+3. Take the least norm: subtract from x its projection on the null space, in the user's units.
+4. Check: if rounding could have moved the residual, find it again from the x returned.
 
-A named method's own answer is x = W U' Q'y, with no refinement.
+A named method's own answer is x = W U' Q'y, unrefined. The core is Q'X, and U = Q'X W.
 """
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
@@ -35,8 +35,10 @@ from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Pair, P
 from pinvkit._core.use.inverse cimport gram_inverses, polished_inverse, shortest_inverse
 from pinvkit._core.use.ridge cimport Ridge, apply_inverse, prepare_ridge
 
+# Twelve digits are promised. Both limits leave room for what the least-norm step then adds.
 cdef double FIRST_ANSWER = 4e-13  # a first answer stands if its error estimate is below this
 cdef double REFINED = 2e-14  # and refinement stops when its bound falls below this
+cdef double FAR_SHORTER = 4  # a least norm that shrinks x by more than this uses up that room
 cdef double SUM_ROUNDINGS = 8  # the error of a block's sum, in epsilons of its terms' sizes
 cdef double FREE = 2.0**-100  # the weight of a free intercept in the error, which it would dwarf
 cdef double CLOSE_FIT = 1e-3  # a smaller share of |y|^2 is not found by subtraction
@@ -46,8 +48,8 @@ cdef struct Problem:
     Decomposition* d
     Source rows  # with these targets
     Fold* fold  # or NULL: the rows are the folded ones, and stand for these
-    Moments moments
-    Ridge ridge
+    Moments moments  # X'y is its `cross`, and |y|^2 its `squares`
+    Ridge ridge  # inv(X'X + ridge) as a factor w w'. With no ridge, w is W
     Precision precision  # of the next gradient
     # What the squares of the residuals come from: nothing yet, a subtraction from |y|^2, or else
     # residuals that were rounded or exact.
@@ -63,7 +65,7 @@ cdef int exact_or_plain_gradient(Arena* arena, void* context, Pair x, Pair* grad
         return folded_gradient(arena, p.fold, &p.rows,
                                p.ridge.penalty[x.hi.rows - 1] if p.ridge.penalty else 0, x,
                                gradient, squares)
-    if p.by_subtraction:
+    if gram.hi.p:  # X'X is exact, so the rows need not be read again
         return exact_gradient(arena, gram, &p.moments, x, gradient, squares)
     gradient_pass(arena, &p.rows, x, p.precision, gradient, squares)
     if p.precision == EXACT_GRADIENT:
@@ -112,7 +114,8 @@ cdef int first_answer(Arena* arena, Problem* p, Mat x) except -1 nogil:
     cdef double* root
     cdef index i
     cdef Mat y
-    cdef bint is_u = not p.ridge.penalty or p.ridge.lacks_penalty  # whether X W is
+    # Whether X w has orthonormal columns, and so is U. A large ridge puts a rotation, `turn`, in w.
+    cdef bint is_u = not p.ridge.penalty or p.ridge.lacks_penalty
     if ((d.reduction.form == DEFINITE and is_u)
             or (d.reduction.form == ITSELF and (p.ridge.turn.p or (is_u and not d.rank.gap)))):
         empty(arena, &y, p.rows.rows, x.cols)
@@ -126,7 +129,7 @@ cdef int first_answer(Arena* arena, Problem* p, Mat x) except -1 nogil:
     elif p.ridge.turn.p:
         rows_scaled(arena, d.columns.factor, p.moments.cross.hi, &y)
         product(arena, T(d.rank.w), y, &y)
-    else:
+    else:  # the usual case
         return apply_inverse(arena, &p.ridge, p.moments.cross.hi, x)
     if p.ridge.turn.p:
         product(arena, T(p.ridge.turn), y, &y)
@@ -136,11 +139,13 @@ cdef int first_answer(Arena* arena, Problem* p, Mat x) except -1 nogil:
 
 cdef Precision precision_needed(Problem* p, Mat x, const double* size,
                                 Equations* equations) noexcept nogil:
-    """Estimate the errors to first order, with roundings that are independent. PLAIN means none.
+    """Estimate the errors to first order, with roundings that are independent.
+
+    Return the precision that refinement needs, or PLAIN if the first answer needs no refinement.
 
     In scaled units, rounding moves X x by a few epsilons of |x|, and x by |W| times that. It moves
-    X'y - X'X x by as much, plus the errors in X'y: those of its terms, and of each block's sum.
-    That moves x by |W| twice.
+    X'y - X'X x by as much, plus the errors in X'y: half an epsilon of each term, and those of
+    each block's sum. That moves x by |W| twice. The error of the fit may take half the allowance.
     """
     cdef Precision needed = PLAIN
     cdef double fit_error, gradient_error, allowed
@@ -155,7 +160,7 @@ cdef Precision precision_needed(Problem* p, Mat x, const double* size,
         )
         if not 2 * fit_error <= allowed:
             return EXACT_BOTH
-        # Packed sums are folded less often, and refining them is cheap.
+        # Packed rows are summed in longer runs, which err more, and refining them is cheap.
         if (p.rows.packs or p.ridge.left_out > DBL_EPSILON
                 or not gradient_error * p.d.rank.inverse_norm <= allowed):
             needed = EXACT_GRADIENT
@@ -183,15 +188,16 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
         inverse_norm=weighted_norm(p.ridge.w, unit),
     )
     p.precision, p.has_squares = EXACT_BOTH, True
+    # Three uncommon kinds of problem change the equations or the tolerance.
     if d.reduction.form == DEFINITE and not ridge:
         equations.gradient, equations.inverse = definite_gradient, definite_inverse
         equations.inverse_norm, p.has_squares = 0, False
     elif not d.rank.gap and d.rank.rank < n:  # a truncated problem has no exact answer to reach
         equations.unit, equations.tolerance, equations.inverse_norm = size, DBL_EPSILON, 1
         p.precision, p.has_squares = PLAIN, False
-    elif not d.is_shortest and d.least.altered:  # the shortest x may be far shorter than this one
-        equations.tolerance = REFINED * DBL_EPSILON if is_far_shorter(arena, p, x.hi, size) else (
-            REFINED)
+    elif not d.is_shortest and d.least.altered and is_far_shorter(arena, p, x.hi, size):
+        equations.tolerance = REFINED * DBL_EPSILON  # the least norm will cancel most of x
+    # As a rule, either the first answer stands, or it is refined in double-double.
     if p.has_squares and equations.tolerance == REFINED and not p.fold:
         p.precision = precision_needed(p, x.hi, size, &equations)
     if p.has_squares and p.precision == PLAIN:  # |y - X x|^2 = |y|^2 - x'X'y
@@ -217,7 +223,7 @@ cdef int is_far_shorter(Arena* arena, Problem* p, Mat x, const double* size) exc
     rows_scaled(arena, size, x, &basic)
     shortest_inverse(arena, p.d, basic, &short)
     for k in range(x.cols):
-        if not 4 * weighted_norm(cols_of(short, k, 1), p.d.unit) >= weighted_norm(
+        if not FAR_SHORTER * weighted_norm(cols_of(short, k, 1), p.d.unit) >= weighted_norm(
             cols_of(basic, k, 1), p.d.unit
         ):
             return True

@@ -31,23 +31,25 @@ cdef index count_rows(Decomposition* d) noexcept nogil:
     return count
 
 
-cdef Decomposition* least_squares(Arena* arena, Decomposition* d, Mat targets, double ridge,
-                                  Answer* out) except NULL nogil:
-    """Solve for each target. Return the decomposition of the highest rank that any has used."""
+cdef Decomposition* weigh_evidence(Arena* arena, Decomposition* d, Mat targets, double ridge,
+                                   Answer* out) except NULL nogil:
+    """Amend the answer that d gave. Return the decomposition of the highest rank now in use."""
     if not d.is_cautious:
-        solve(arena, d, targets, ridge, out)
         return d
     cdef index n = out.x.rows, count = targets.cols, k
-    cdef double* before = out.squares if out.squares else doubles(arena, count)
+    cdef double* before = out.squares  # the squared residuals, with no ridge
     cdef double* least_gain = doubles(arena, count)
     cdef bint* needs = <bint*>take(arena, count * sizeof(bint))
     cdef bint worth_a_try = False, any_needs = False
-    cdef Answer cautious = Answer(out.x, before, out.single)
     cdef Answer bold = Answer(by_rows(doubles(arena, n * count), n, count), doubles(arena, count),
                               out.single)
     cdef Source* rows = <Source*>take(arena, sizeof(Source))
     cdef Moments moments
-    solve(arena, d, targets, 0, &cautious)
+    cdef Answer cautious
+    if ridge or before == NULL:
+        before = doubles(arena, count)
+        cautious = Answer(bold.x, before, out.single)
+        solve(arena, d, targets, 0, &cautious)
     rows[0] = d.rows[0]
     rows.targets, rows.target_scale = targets, NULL
     moments_pass(arena, rows, False, &moments)
@@ -67,8 +69,6 @@ cdef Decomposition* least_squares(Arena* arena, Decomposition* d, Mat targets, d
                 count_rows(d) - other.rank.rank
             )
             any_needs |= needs[k]
-    if ridge:
-        solve(arena, d, targets, ridge, out)
     if not any_needs:
         return d
     if ridge:
@@ -76,6 +76,7 @@ cdef Decomposition* least_squares(Arena* arena, Decomposition* d, Mat targets, d
     for k in range(count):
         if needs[k]:
             copy(cols_of(bold.x, k, 1), cols_of(out.x, k, 1))
-            before[k] = bold.squares[k]
+            if out.squares:
+                out.squares[k] = bold.squares[k]
     other.route |= 1 << EVIDENCE
     return other
