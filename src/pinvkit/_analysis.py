@@ -110,7 +110,7 @@ def analyse(
     system = System(matrix, np.empty((m, 0)) if y is None else y, weights, ("X", "y"), checked=True)
     if system.dtype.kind == "c":
         raise TypeError("complex input is not supported here")
-    require_memory(system.x, 21 if m < n else 0)
+    require_memory(system.x, 26 if m < n else 0)
     arguments, unit = system.for_core(x if ready else None)
     if isinstance(epsilon, np.ndarray):
         epsilon = np.ascontiguousarray(epsilon, float)
