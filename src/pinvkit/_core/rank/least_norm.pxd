@@ -11,6 +11,7 @@ cdef struct LeastNorm:
     Mat share  # inv(I + K'K) K'
     bint is_long  # whether K is so long that the step needs a correction
     bint altered  # whether K was pruned, or B changed
+    bint moves_fit  # whether that can change the fit: pruning leaves an exact K as it is
     bint fit_first  # whether to put back the fit that is then lost, at some cost to x's digits
 
 cdef double magnification(Basis* basis, const double* unit) noexcept nogil

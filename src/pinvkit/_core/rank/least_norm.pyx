@@ -11,7 +11,7 @@ conditioned when K is small, so the longer columns, in the user's units, are fir
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy
 
-from pinvkit._core.base.algebra cimport duplicate, identity, product, reciprocals
+from pinvkit._core.base.algebra cimport duplicate, identity, product_by_rows, reciprocals
 from pinvkit._core.base.arena cimport doubles, empty, rewind
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.matrix cimport (
@@ -101,13 +101,14 @@ cdef int choose_columns(Arena* arena, Basis* basis, const double* unit, bint gap
     for j in range(r + d):
         least, most = min(least, unit[j]), max(most, unit[j])
     out.altered = gap and most > LIKE_UNITS * least
+    out.moves_fit = out.altered and not basis.exact
     start_tableau(arena, basis, out.altered, &t)
     for _ in range(8 * min(r, d) + 8):
         if largest_coefficient(t.k.hi, t.order, unit, &p, &q) <= LARGEST_COEFFICIENT:
             break
         stop_if_interrupted()
         exchange(&t, p, q)
-        out.altered = True
+        out.altered = out.moves_fit = True
     cdef double* ordered = doubles(arena, r + d)
     for j in range(r + d):
         ordered[j] = unit[t.order[j]] if j < r else 1 / unit[t.order[j]]
@@ -124,7 +125,7 @@ cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit, bint
     cdef double* freed
     cdef Mat tall, gram
     out.given, out.to_given, out.order, out.unit = basis[0], NULL, basis.order, unit
-    out.k, out.altered, out.fit_first = basis.k.hi, False, False
+    out.k, out.altered, out.moves_fit, out.fit_first = basis.k.hi, False, False, False
     if r == 0 or d == 0:
         return 0
     if free_first:
@@ -148,9 +149,10 @@ cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit, bint
 cdef int correct(Arena* arena, LeastNorm* least, Mat x_b, Mat x_f) except -1 nogil:
     """One step of refinement on K' x_B = x_F, whose rounding grows with the square of K."""
     cdef Mat step, image
-    duplicate(arena, x_f, &step)
+    duplicate(arena, T(x_f), &step)
+    step = T(step)  # stored by rows like x, so that a thin K still gives long vectors
     gemm(1, T(least.k), x_b, -1, step)
-    product(arena, least.k, step, &image)
+    product_by_rows(arena, least.k, step, &image)
     gemm(-1, least.share, image, 1, step)  # inv(I + K'K) = I - share K
     add(step, x_f)
     gemm(-1, least.k, step, 1, x_b)
@@ -208,10 +210,10 @@ cdef int shorten(Arena* arena, LeastNorm* least, Mat x) except -1 nogil:
     cdef Mat before
     if least.to_given:
         scale_columns(T(x), least.to_given, T(x))
-    if least.altered and least.fit_first:
+    if least.moves_fit and least.fit_first:
         duplicate(arena, x, &before)
     project(arena, least, x)
-    if least.altered and least.fit_first:
+    if least.moves_fit and least.fit_first:
         restore_fit(arena, least, before, x)
     if least.to_given:
         scale_columns(T(x), reciprocals(arena, x.rows, least.to_given), T(x))
