@@ -15,6 +15,7 @@ import_array()
 
 cdef enum:
     CODE_ROWS = 65536  # in a thread's piece
+    LINE = 64  # bytes
     TARGET_ROWS = 2048  # few enough to be read a second time from the level-1 cache
 
 cdef double ENTRY_WORK = 8  # reading an entry from memory, in multiply-adds
@@ -31,12 +32,13 @@ cdef struct Coding:
     index rows, bytes
     uint64_t low, count
     int* codes  # NULL if the integers serve as they are
-    uint8_t* used
+    uint8_t* used  # a table for each thread, as two that wrote to one would pass it back and forth
 
 cdef struct Targets:
     const double* y
     const double* weights  # or NULL
     const double* origin  # one row of y. Measured from it, a constant target is exactly zero
+    const double* ones  # for the rows of a piece
     index rows, count
     double* results  # for each piece: rows of positive weight, total weight, means, squares
 
@@ -48,12 +50,12 @@ cdef inline void code_rows(const Unsigned* integers, Coding c, index first) noex
         code = min(<uint64_t><Unsigned>(integers[i] - c.low), c.count)
         if c.codes:
             c.codes[i] = <int>code
-        if not c.used[code]:  # threads that only read can share the cache line
-            c.used[code] = True
+        c.used[code] = True
 
 
 cdef void code_piece(void* context, index piece, int seat) noexcept nogil:
     cdef Coding c = (<Coding*>context)[0]
+    c.used += seat * (c.count + 1 + LINE)
     if c.bytes == 1:
         code_rows(<const uint8_t*>c.integers, c, piece * CODE_ROWS)
     elif c.bytes == 2:
@@ -73,14 +75,20 @@ def scan_codes(ndarray integers, low, index count):
     cdef index rows = len(integers)
     cdef bint in_place = integers.itemsize == 4 and low == 0
     cdef ndarray codes = integers.view(np.intc) if in_place else np.empty(rows, np.intc)
-    cdef ndarray used = np.zeros(count + 1, bool)
+    cdef ndarray tables
     cdef Coding c
     c.integers, c.rows, c.bytes = integers.data, rows, integers.itemsize
-    c.low, c.count, c.used = low & 0xFFFFFFFFFFFFFFFF, count, <uint8_t*>used.data
+    c.low, c.count = low & 0xFFFFFFFFFFFFFFFF, count
     c.codes = NULL if in_place else <int*>codes.data
     cdef double work = ENTRY_WORK * rows
-    with Job(work), nogil:
-        parallel_for((rows + CODE_ROWS - 1) // CODE_ROWS, threads_for(work), code_piece, &c)
+    cdef int threads
+    with Job(work):
+        threads = threads_for(work)
+        tables = np.zeros((threads, count + 1 + LINE), bool)
+        c.used = <uint8_t*>tables.data
+        with nogil:
+            parallel_for((rows + CODE_ROWS - 1) // CODE_ROWS, threads, code_piece, &c)
+    used = tables[:, :count + 1].any(0)
     if in_place and used[count]:
         codes = np.minimum(codes.view(np.uintc), count).view(np.intc)
     return codes, used
@@ -90,27 +98,32 @@ cdef void target_piece(void* context, index piece, int seat) noexcept nogil:
     cdef Targets t = (<Targets*>context)[0]
     cdef index first = piece * TARGET_ROWS, rows = min(TARGET_ROWS, t.rows - first), i, k
     cdef index positive = rows, negative = 0
-    cdef double[TARGET_ROWS] ones, deviation
+    cdef double[TARGET_ROWS] weighted, deviation
     cdef double* result = t.results + piece * (2 + 2 * t.count)
     cdef const double* y = t.y + first * t.count
-    cdef const double* w = t.weights + first if t.weights else &ones[0]
+    cdef const double* w = t.weights + first if t.weights else t.ones
     cdef double mass = rows, mean, origin
-    for i in range(rows):
-        ones[i] = 1
     if t.weights:
-        mass = simd.dot(rows, w, ones)
+        mass = simd.dot(rows, w, t.ones)
         for i in range(rows):
             positive -= w[i] == 0
             negative += w[i] < 0
     result[0], result[1] = positive, NAN if negative else mass
     for k in range(t.count):
         origin = t.origin[k]
-        for i in range(rows):
-            deviation[i] = y[i * t.count + k] - origin
+        if t.count == 1:  # spelt out, so that the compiler makes vectors of it
+            for i in range(rows):
+                deviation[i] = y[i] - origin
+        else:
+            for i in range(rows):
+                deviation[i] = y[i * t.count + k] - origin
         mean = simd.dot(rows, w, deviation) / (mass if mass else 1)
-        for i in range(rows):
-            deviation[i] = (deviation[i] - mean) * (deviation[i] - mean)
-        result[2 + k], result[2 + t.count + k] = mean, simd.dot(rows, w, deviation)
+        simd.axpy(rows, -mean, t.ones, deviation)
+        for i in range(rows if t.weights else 0):
+            weighted[i] = w[i] * deviation[i]
+        result[2 + k] = mean
+        result[2 + t.count + k] = simd.dot(rows, &weighted[0] if t.weights else &deviation[0],
+                                           deviation)
 
 
 def scan_targets(const double[:, ::1] y, const double[::1] weights):
@@ -123,9 +136,10 @@ def scan_targets(const double[:, ::1] y, const double[::1] weights):
     while weights is not None and first + 1 < rows and weights[first] == 0:
         first += 1
     cdef ndarray results = np.empty((pieces, 2 + 2 * count))
+    cdef ndarray ones = np.ones(TARGET_ROWS)
     cdef Targets t
     t.y, t.origin, t.rows, t.count = &y[0, 0], &y[first, 0], rows, count
-    t.weights, t.results = NULL, <double*>results.data
+    t.weights, t.ones, t.results = NULL, <double*>ones.data, <double*>results.data
     if weights is not None:
         t.weights = &weights[0]
     cdef double work = ENTRY_WORK * rows * count

@@ -17,7 +17,7 @@ from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport clear
 from pinvkit._core.base.threads cimport Job, interrupted, parallel_for, threads_for
 from pinvkit._core.base.view cimport (
-    Mat, Packed, T, at, block, by_columns, by_rows, index, lower, nothing, prefetch, rows_of,
+    PAD, Mat, Packed, T, at, block, by_columns, by_rows, index, lower, nothing, prefetch, rows_of,
 )
 
 import numpy as np
@@ -26,8 +26,9 @@ import_array()
 
 cdef enum:
     HEIGHT = 248  # rows in a block; not a power of two, so that its columns share no cache set
+    AHEAD = 24  # rows
 
-cdef index TABLE_ROOM = 4  # the tables of cluster totals may take so many numbers for each row
+cdef index TABLE_ROOM = 12  # the tables of cluster totals may take so many numbers for each row
 cdef double ENTRY_WORK = 32  # loading and scattering an entry, in multiply-adds
 
 cdef struct Number:
@@ -215,6 +216,22 @@ cdef void add_sorted_rows(Block* b, const int* clusters, Part* part) noexcept no
         add_score(b, i, part.totals.p)
 
 
+cdef void add_unsorted_rows(Block* b, const int* clusters, Mat totals) noexcept nogil:
+    """The totals are seldom in the cache, so each is asked for some rows before it is needed."""
+    cdef index i, j, a
+    cdef double* total
+    for i in range(-AHEAD, b.rows):
+        if i + AHEAD < b.rows:
+            total = at(totals, clusters[i + AHEAD], 0)
+            for j from 0 <= j < b.dense.cols by PAD:
+                prefetch(total + j)
+            prefetch(total + max(b.dense.cols - 1, 0))
+            for a in range(b.begin[i + AHEAD], b.end[i + AHEAD]):
+                prefetch(total + b.dense.cols + b.column[a])
+        if i >= 0:
+            add_score(b, i, at(totals, clusters[i], 0))
+
+
 cdef void run_part(void* context, index number, int seat) noexcept nogil:
     cdef Problem* p = <Problem*>context
     cdef Part part = p.parts[number]
@@ -234,8 +251,7 @@ cdef void run_part(void* context, index number, int seat) noexcept nogil:
         elif p.order:
             add_sorted_rows(&b, p.clusters, &part)
         else:
-            for i in range(b.rows):
-                add_score(&b, i, at(part.totals, p.clusters[first + i], 0))
+            add_unsorted_rows(&b, p.clusters + first, part.totals)
     close_cluster(&part)
 
 

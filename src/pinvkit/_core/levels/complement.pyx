@@ -67,11 +67,12 @@ cdef void form_part(void* context, index part, int seat) noexcept nogil:
     cdef Forming* job = <Forming*>context
     cdef Grouped rows = job.rows
     cdef Star star = job.stars[part]
-    cdef index n = rows.others, g, i, j, f
+    cdef index n = rows.others, count, g, i, j, f
     cdef double* s = job.tables + part * n * n
     cdef double* column
+    cdef double* totals
     cdef int* levels
-    cdef double weight, share
+    cdef double weight, share, inverse
     for g in range(first_group(&rows, part, job.parts), first_group(&rows, part + 1, job.parts)):
         if g % tuning.block_rows == 0 and interrupted():
             return
@@ -81,12 +82,13 @@ cdef void form_part(void* context, index part, int seat) noexcept nogil:
                 for j in range(f):
                     s[levels[f] * n + levels[j]] += weight
         gather_star(&rows, g, 0, rows.width, &star)
-        for i in range(star.count):
-            column, weight = s + star.levels[i] * n, star.weight[star.levels[i]]
-            share = weight * rows.inverse[g]
-            column[star.levels[i]] += weight - share * weight
+        levels, totals, count, inverse = star.levels, star.weight, star.count, rows.inverse[g]
+        for i in range(count):
+            column, weight = s + levels[i] * n, totals[levels[i]]
+            share = weight * inverse
+            column[levels[i]] += weight - share * weight
             for j in range(i):
-                column[star.levels[j]] -= share * star.weight[star.levels[j]]
+                column[levels[j]] -= share * totals[levels[j]]
 
 
 cdef ndarray form(groups, inverse, double ridge):

@@ -15,6 +15,7 @@ import numpy as np
 
 cdef enum:
     LARGE_GROUP = 64  # from this size on, one missed branch in a group does not matter
+    SPARE = 32  # entries after a thread's array, which keep the next thread's off its cache lines
     BATCH = 128  # groups whose effects are held on the stack at a time
 
 cdef struct Sort:
@@ -168,14 +169,14 @@ cdef void sweep(Grouped* rows, const double* x, Mat sums, Mat effects, double* o
 
 cdef list new_star(Star* star, index levels):
     """Return the arrays that must stay alive."""
-    arrays = [np.empty(levels + 1, np.intc), np.zeros(levels)]
+    arrays = [np.empty(levels + 1 + SPARE, np.intc), np.zeros(levels + SPARE)]
     star[0] = Star(0, integers(arrays[0]), reals(arrays[1]))
     return arrays
 
 
-cdef void add_to_star(Star* star, int level, double weight) noexcept nogil:
+cdef inline void add_to_star(Star* star, int level, double weight) noexcept nogil:
     star.levels[star.count] = level
-    star.count += star.weight[level] == 0 < weight
+    star.count += (star.weight[level] == 0) & (weight > 0)  # `and` would be a branch to mispredict
     star.weight[level] += weight
 
 
@@ -191,9 +192,13 @@ cdef double gather_star(Grouped* rows, index g, index first, index last, Star* s
     cdef index i, f
     cdef double weight, total = 0
     empty_star(star)
-    for i in range(rows.start[g], rows.start[g + 1]):
-        weight = rows.weights[i] if rows.weights else 1
-        total += weight
-        for f in range(first, last):
-            add_to_star(star, rows.levels[i * rows.width + f], weight)
+    cdef Star own = star[0]  # local copies can stay in registers
+    cdef Grouped r = rows[0]
+    for f in range(first, last):
+        total = 0
+        for i in range(r.start[g], r.start[g + 1]):
+            weight = r.weights[i] if r.weights else 1
+            total += weight
+            add_to_star(&own, r.levels[i * r.width + f], weight)
+    star.count = own.count
     return total

@@ -1,7 +1,7 @@
 # Sums by level. A level's entries in four vectors lie side by side, as one quad, so that looking
 # the level up costs one cache line at any vector length.
 
-from pinvkit._core.base.view cimport Mat, at, index
+from pinvkit._core.base.view cimport Mat, at, index, prefetch
 from pinvkit._core.simd.residuals cimport Sum, plus, times, two_sum
 from pinvkit._core.simd.table cimport Pair
 from pinvkit._core.simd.vec cimport LANES, load, splat, store
@@ -34,6 +34,7 @@ cdef inline void coded_residual(const double** columns, Pair v, Mat effects, con
     cdef Sum r, total
     for i from 0 <= i < out.rows by LANES:
         r = Sum(load(y + i), splat(0))
+        prefetch(y + out.rows + i)
         for j in range(effects.cols):
             total = two_sum(r.hi, -load(effects.p + j * effects.cs + i))
             r = Sum(total.hi, r.lo + total.lo)
@@ -50,6 +51,7 @@ cdef inline void coded_residual(const double** columns, Pair v, Mat effects, con
         for i from 0 <= i < out.rows by LANES:
             r = Sum(load(out.p + out.cs + i), load(out.p + 2 * out.cs + i))
             total = plus(total, times(load(columns[j] + i), r))
+            prefetch(columns[j] + out.rows + i)  # the next block, while memory is idle
         total = plus(total, Sum(load(at(h.hi, 0, j)), load(at(h.lo, 0, j))))
         total = two_sum(total.hi, total.lo)
         store(at(h.hi, 0, j), total.hi)
