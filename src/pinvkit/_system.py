@@ -101,8 +101,10 @@ class System:
         if self.x.ndim > 2:
             w = w.reshape(*self.x.shape[:-2], len(w) // prod(self.x.shape[:-2]), w.shape[1])
         if self.dtype.kind == "c":
-            real, imaginary = np.split(w, 2, axis=-2 if self.x.dtype.kind == "c" else -1)
-            w = real + 1j * imaginary
+            if self.x.dtype.kind == "c":
+                w = w[..., : w.shape[-2] // 2, :] + 1j * w[..., w.shape[-2] // 2 :, :]
+            else:
+                w = w[..., : w.shape[-1] // 2] + 1j * w[..., w.shape[-1] // 2 :]
         return self.shape_weights(w)
 
     def shape_weights(self, w: Array) -> Array:

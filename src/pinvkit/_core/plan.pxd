@@ -60,6 +60,7 @@ cdef struct Decomposition:
     bint one_pass  # whether the Gram matrix's W is accurate enough for a pseudo-inverse
     bint is_cautious  # whether something was dropped that a target might show to be real
     bint needs_svd  # whether the Gram matrix has shown a cutoff among many singular values
+    bint looks_singular  # whether a symmetric matrix has shown that it will need pivoted QR
     Fold fold
     Decomposition* inner  # of the transpose; or of the independent columns, by a named method
     Decomposition* small  # of the folded matrix

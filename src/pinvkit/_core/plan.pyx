@@ -123,7 +123,7 @@ cdef int decompose(Arena* arena, Decomposition* d, Mat store) except -1 nogil:
 cdef int try_to_decompose(Arena* arena, Decomposition* d, Mat store) except -1 nogil:
     """The ladder. Return False only if the method is Cholesky, and it cannot be accurate."""
     d.route, d.inner, d.small, d.unweighted = 0, NULL, NULL, NULL
-    d.is_cautious = d.is_shortest = d.one_pass = d.needs_svd = False
+    d.is_cautious = d.is_shortest = d.one_pass = d.needs_svd = d.looks_singular = False
     d.reduction.store, d.reduction.exact_gram.hi = store, nothing()
     if by_symmetry(arena, d):
         return True
@@ -173,9 +173,10 @@ cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
         record(d, SYMMETRIC, True)
         choose_norm(arena, d)
         return True
-    if d.rule.has_cutoff or d.rule.epsilon > DBL_EPSILON or not factor_semidefinite(
-        arena, &a, &d.rule, &d.rank, &remainder
-    ):
+    if d.rule.has_cutoff or d.rule.epsilon > DBL_EPSILON:
+        return False
+    if not factor_semidefinite(arena, &a, &d.rule, &d.rank, &remainder):
+        d.looks_singular = basis.inverse_norm**2 > REFINABLE
         return False
     d.rule.rank = d.rank.rank  # every purpose gets this rank, by whatever rung
     if d.purpose > INVERT:
@@ -216,6 +217,8 @@ cdef int gram_is_promising(Arena* arena, Decomposition* d) except -1 nogil:
     """Look at a sample of dense rows, so that an ill-conditioned matrix goes straight to QR."""
     cdef Source sample
     cdef Rule rule = d.rule
+    if d.looks_singular:
+        return False
     choose_packing(arena, d.rows)
     if (d.purpose == INVERT and not d.rows.packs and d.rows.cols > FEW_COLUMNS
             and is_near_square(d.rows) and d.rule.rtol < 1 / (SHORTFALL * GRAM_SOLVES)):
@@ -308,7 +311,7 @@ cdef int by_qr(Arena* arena, Decomposition* d) except -1 nogil:
                 d.route |= 1 << SAMPLE | 1 << SECOND_PASS
                 return 0
             d.route = route
-        elif itself and not d.needs_svd and d.rule.rank in (-1, d.rows.cols):
+        elif itself and not (d.needs_svd or d.looks_singular) and d.rule.rank in (-1, d.rows.cols):
             reduce_rows(arena, d.rows, &d.rule, TREE, AUTO, False, &d.columns, &d.reduction)
             if by_inverse(arena, d.reduction.core, &d.rule, &d.columns, &d.rank):
                 d.route |= 1 << TALL_QR | 1 << TRIANGLE
