@@ -236,7 +236,7 @@ cdef void run_part(void* context, index number, int seat) noexcept nogil:
     cdef Problem* p = <Problem*>context
     cdef Part part = p.parts[number]
     cdef Block b
-    cdef index first, i
+    cdef index first
     for first from part.first <= first < part.last by HEIGHT:
         if interrupted():
             return

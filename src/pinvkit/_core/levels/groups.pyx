@@ -174,7 +174,7 @@ cdef list new_star(Star* star, index levels):
     return arrays
 
 
-cdef inline void add_to_star(Star* star, int level, double weight) noexcept nogil:
+cdef void add_to_star(Star* star, int level, double weight) noexcept nogil:
     star.levels[star.count] = level
     star.count += (star.weight[level] == 0) & (weight > 0)  # `and` would be a branch to mispredict
     star.weight[level] += weight
