@@ -30,6 +30,7 @@ MOST_COLUMNS = 1024  # up to this width every column gets an error: the meat tak
 BASIS_ENTRIES, BASIS_ENTRIES_A_ROW = 2**24, 4
 MOST_INFLATION = 1e4  # of a variance; G M G loses about as many digits as this has
 MOST_MASS = 1e50  # M holds the squares of the weights, and must stay in range
+LANES = 8  # the rows of a basis are padded to whole vectors
 CHUNK_ENTRIES = 2**20  # of the dense products for new rows
 
 
@@ -118,15 +119,15 @@ def sandwiches(
     centring = Centring(columns, centre[columns], design.width, design.ones)
     order, numbers, factors, sparse = _in_kernel_order(design)
 
-    basis = None
+    basis, back = None, np.argsort(order, kind="stable")
     is_plain = len(columns) == design.width and 1 / MOST_MASS < targets.mass < MOST_MASS
     if not is_plain or _is_inflated(design, targets.mass * mean_squares, covariance):
-        basis = centring.bread(covariance)[order]
+        count = design.ones + len(columns)
+        basis = np.zeros((design.width, count + -count % LANES))
+        basis[back, design.ones : count] = centring.bread(covariance)
         if design.ones:  # the constant stays a variable of its own, in front
-            basis[0] = 0
-            basis = np.column_stack([np.eye(design.width, 1) / targets.mass, basis])
-        basis = np.ascontiguousarray(basis)
-    back = np.argsort(order) if basis is None else np.arange(basis.shape[1])
+            basis[0] = np.eye(1, basis.shape[1]) / targets.mass
+        back = np.arange(count)
 
     codes, bound, factor = None, 0, targets.rows / freedom
     if clusters is not None:

@@ -14,7 +14,7 @@ from numpy cimport import_array, ndarray
 from pinvkit._core.base.arena cimport Arena, doubles, indices, take
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.matrix cimport clear
+from pinvkit._core.base.matrix cimport clear, scale_columns
 from pinvkit._core.base.threads cimport Job, interrupted, parallel_for, threads_for
 from pinvkit._core.base.view cimport (
     PAD, Mat, Packed, T, at, block, by_columns, by_rows, index, lower, nothing, prefetch, rows_of,
@@ -123,32 +123,37 @@ cdef void load_block(Problem* p, index first, Block* b) noexcept nogil:
         residual = b.residual[i]
         for a in range(b.begin[i], b.end[i]):
             residual -= b.value[a] * sparse_solution[b.column[a]]
-            if p.basis.p:
-                prefetch(at(p.basis, p.number_count + b.column[a], 0))
         b.residual[i] = b.weight[i] * residual
 
 
+cdef inline void fetch(const double* row, index count) noexcept nogil:
+    """Rows of a large table are seldom in the cache, so each is asked for before it is needed."""
+    cdef index j
+    for j from 0 <= j < count + PAD - 1 by PAD:
+        prefetch(row + min(j, count - 1))
+
+
 cdef void change_basis(Mat basis, double* room, Block* b) noexcept nogil:
-    """Replace each x_i by B'x_i, which is dense."""
-    cdef Mat z = rows_of(by_columns(room, HEIGHT, basis.cols), 0, b.rows)
-    cdef index i, k, a
-    cdef const double* row
-    cdef double value
+    """Replace each x_i by B'x_i, which is dense. The block is then stored by rows."""
+    cdef Mat z = by_rows(room, b.rows, basis.cols)
+    cdef index head = b.dense.cols, i, a
     clear(z)
-    if b.dense.cols:
-        gemm(1, b.dense, rows_of(basis, 0, b.dense.cols), 1, z)
-    for i in range(b.rows):
-        for a in range(b.begin[i], b.end[i]):
-            row, value = at(basis, b.dense.cols + b.column[a], 0), b.value[a]
-            for k in range(basis.cols):
-                room[k * HEIGHT + i] += value * row[k]
+    if head:
+        gemm(1, b.dense, rows_of(basis, 0, head), 1, z)
+    for i in range(-AHEAD, b.rows):
+        if i + AHEAD < b.rows:
+            for a in range(b.begin[i + AHEAD], b.end[i + AHEAD]):
+                fetch(at(basis, head + b.column[a], 0), z.cols)
+        if i >= 0:
+            for a in range(b.begin[i], b.end[i]):
+                simd.axpy(z.cols, b.value[a], at(basis, head + b.column[a], 0), at(z, i, 0))
     b.dense, b.end = z, b.begin
 
 
 cdef void add_to_sums(Block* b, double* sums) noexcept nogil:
-    cdef index i, j, a
-    for j in range(b.dense.cols):
-        sums[j] += simd.dot(b.rows, b.weight, at(b.dense, 0, j))
+    cdef index i, a
+    if b.dense.cols:
+        gemm(1, T(b.dense), by_columns(b.weight, b.rows, 1), 1, by_columns(sums, b.dense.cols, 1))
     for i in range(b.rows):
         for a in range(b.begin[i], b.end[i]):
             sums[b.dense.cols + b.column[a]] += b.weight[i] * b.value[a]
@@ -159,11 +164,8 @@ cdef void add_outer_products(Block* b, Mat meat) noexcept nogil:
     cdef index head = b.dense.cols, i, j, a, c
     cdef double* row
     cdef double score, twice_weighted
-    for j in range(head):
-        row = at(b.dense, 0, j)
-        for i in range(b.rows):
-            row[i] *= b.residual[i]
     if head:
+        scale_columns(T(b.dense), b.residual, T(b.dense))
         gemm(1, T(b.dense), b.dense, 1, lower(block(meat, 0, 0, head, head)))
     for i in range(b.rows):
         for a in range(b.begin[i], b.end[i]):
@@ -178,8 +180,11 @@ cdef void add_outer_products(Block* b, Mat meat) noexcept nogil:
 cdef inline void add_score(Block* b, index i, double* total) noexcept nogil:
     cdef index j, a
     cdef double residual = b.residual[i]
-    for j in range(b.dense.cols):
-        total[j] += residual * b.dense.p[j * HEIGHT + i]
+    if b.dense.cs == 1:
+        simd.axpy(b.dense.cols, residual, at(b.dense, i, 0), total)
+    else:
+        for j in range(b.dense.cols):
+            total[j] += residual * b.dense.p[j * HEIGHT + i]
     for a in range(b.begin[i], b.end[i]):
         total[b.dense.cols + b.column[a]] += residual * b.value[a]
 
@@ -217,15 +222,12 @@ cdef void add_sorted_rows(Block* b, const int* clusters, Part* part) noexcept no
 
 
 cdef void add_unsorted_rows(Block* b, const int* clusters, Mat totals) noexcept nogil:
-    """The totals are seldom in the cache, so each is asked for some rows before it is needed."""
-    cdef index i, j, a
+    cdef index i, a
     cdef double* total
     for i in range(-AHEAD, b.rows):
         if i + AHEAD < b.rows:
             total = at(totals, clusters[i + AHEAD], 0)
-            for j from 0 <= j < b.dense.cols by PAD:
-                prefetch(total + j)
-            prefetch(total + max(b.dense.cols - 1, 0))
+            fetch(total, max(b.dense.cols, 1))
             for a in range(b.begin[i + AHEAD], b.end[i + AHEAD]):
                 prefetch(total + b.dense.cols + b.column[a])
         if i >= 0:
