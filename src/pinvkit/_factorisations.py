@@ -77,17 +77,13 @@ def _identities(x: Any, rows: int, cols: int) -> Array:
     return np.broadcast_to(np.eye(rows, cols), (*_stack_of(x), rows, cols)).copy()
 
 
-def _require_square(x: Any, what: str) -> None:
-    if x.shape[-1] != x.shape[-2]:
-        raise ShapeError(f"{what} needs a square matrix, not shape {x.shape}")
-
-
 def _cholesky(x: Any, invert: bool, upper: bool) -> list[Array]:
-    _require_square(x, "a Cholesky factorisation")
-    n = x.shape[-1]
-    if 0 in x.shape:
+    shape = x.shape
+    if (n := shape[-1]) != shape[-2]:
+        raise ShapeError(f"a Cholesky factorisation needs a square matrix, not shape {shape}")
+    if not (entries := prod(shape)):
         return [_identities(x, n, n)]
-    memory.require(prod(x.shape) + (1 + invert) * n * n, n, n)
+    memory.require(entries + (1 + invert) * n * n, n, n)
     result = core.cholesky(rows_of(_transposed(x) if upper else x), invert, True)
     return [result if invert or upper else _transposed(result)]
 
