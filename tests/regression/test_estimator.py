@@ -225,3 +225,10 @@ def test_bad_input():
         LinearRegression().fit(TABLE, Y, -WEIGHTS)
     with pytest.raises(TypeError, match="must be a pandas or polars DataFrame"):
         LinearRegression().fit(TABLE, Y).predict(X)
+
+
+def test_an_ill_posed_fit_reports_the_r2_that_it_has(rng):
+    decays = np.exp(-np.outer(np.linspace(0, 5, 200), np.linspace(0.1, 10, 80)))
+    y = decays.sum(1) + 0.01 * rng.standard_normal(200)
+    model = LinearRegression().fit(decays, y)
+    assert model.summary().r2[0] == pytest.approx(model.score(decays, y), abs=1e-7)

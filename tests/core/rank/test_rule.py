@@ -13,7 +13,6 @@ from support.ratios import THRESHOLD
 
 import pinvkit
 from pinvkit import diagnose, lstsq, matrix_rank, null_space, pinv
-from pinvkit.regression import LinearRegression
 from pinvkit.study import designs
 
 pytestmark = pytest.mark.kernel
@@ -202,10 +201,3 @@ def test_no_floating_point_warning_escapes(unit):
     with np.errstate(all="raise"):
         assert null_space(x).shape[1] == len(diagnose(x).redundant)
         assert str(diagnose(x)) and pinvkit.decompose(x).condition > 1
-
-
-def test_the_estimator_reports_the_fit_that_it_has(rng):
-    x = ILL_POSED["decays"]
-    y = x.sum(1) + 0.01 * rng.standard_normal(len(x))
-    model = LinearRegression().fit(x, y)
-    assert model.summary().r2[0] == pytest.approx(model.score(x, y), abs=1e-7)
