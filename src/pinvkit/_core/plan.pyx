@@ -287,6 +287,7 @@ cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
     record(d, COUNTING, basis.exact)
     if settled or basis.rank == 0:
         d.one_pass = only_noise and basis.inverse_norm <= ONE_PASS * largest
+        d.one_pass &= basis.exact or not (rule.has_cutoff and basis.nullity)  # to match an SVD
         note_caution(d, only_noise)
         from_basis(arena, &d.rank)
         return True
