@@ -161,7 +161,9 @@ def test_cholesky_names_the_pivot_that_fails(each_kernel, rng, function, column)
 def test_stacks_keep_their_type(rng, dtype):
     stack = np.array([positive_definite(rng, 4) for _ in range(6)], dtype).reshape(2, 3, 4, 4)
     for factors in (lambda a: [cholesky(a), cholesky_inverse(a)], qr, svd):
-        for together, alone in zip(factors(stack), factors(stack[1, 2]), strict=True):
+        with ratios.one_thread():  # as each matrix of a stack has
+            single = factors(stack[1, 2])
+        for together, alone in zip(factors(stack), single, strict=True):
             assert together.dtype == dtype
             np.testing.assert_array_equal(together[1, 2], alone)
     check_svd(stack[0, 0], "jacobi")
