@@ -12,7 +12,7 @@ CONTENDERS = [
 ]
 
 
-@pytest.mark.benchmark(max_time=0.4, min_rounds=3, warmup=False)
+@pytest.mark.benchmark(max_time=0.2, min_rounds=3, warmup=False)
 @pytest.mark.parametrize(("case", "name", "call"), CONTENDERS)
 def test_speed(benchmark, case, name, call):
     a, y = case.problem()
