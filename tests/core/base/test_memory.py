@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 import scipy.sparse
-from support import exact
+from support import exact, ratios
 from support.matrices import METHODS
 from support.processes import run_python
 from threadpoolctl import threadpool_limits
@@ -65,6 +65,16 @@ def test_a_tall_job_adds_a_quarter_at_most(rng, rows, kind, order):
 def test_sparse_input_is_never_dense_whole(rng, shape, solver):
     x = scipy.sparse.random_array(shape, density=0.01, format="csr", random_state=rng)
     assert peak_bytes(solver, x, rng.random(shape[0])) < 8 * np.prod(shape) / 2
+
+
+@pytest.mark.parametrize("second_row", [0, 1])
+def test_wide_sparse_input_with_a_timestamp_stays_sparse(rng, second_row):
+    x = scipy.sparse.random_array((200, 100_000), density=1e-3, format="csr", random_state=rng)
+    x = x[[0, second_row, *range(2, 200)]]
+    x = scipy.sparse.hstack([x, 1.7e18 + 1e16 * rng.random((200, 1))], format="csr")
+    y = rng.standard_normal(200)
+    assert peak_bytes(lstsq, x, y) < 8 * np.prod(x.shape) / 4
+    assert ratios.error(x @ lstsq(x, y).x, y, 1e3) < ratios.FITTED_THRESHOLD
 
 
 @pytest.mark.parametrize("name", ["lstsq", "solve_normal", "pinv", "matrix_rank", "null_space"])

@@ -1,7 +1,5 @@
 """Wide input with a few timestamps, which is folded into a small matrix."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 import scipy.sparse
@@ -45,17 +43,3 @@ def test_repeated_and_empty_rows(each_kernel, rng, repeated):
     assert matrix_rank(x) == (9 if repeated == slice(None) else 11)
     assert exact.digits(lstsq(x, y).x, exact.solution(x, y)) >= 12
     assert ratios.error(pinv(x) @ y, exact.solution(x, y), 1e6) < FITTED_THRESHOLD
-
-
-@pytest.mark.parametrize("second_row", [0, 1])
-def test_sparse_input_stays_sparse(rng, second_row):
-    x = scipy.sparse.random_array((200, 100_000), density=1e-3, format="csr", random_state=rng)
-    x = x[[0, second_row, *range(2, 200)]]
-    x = scipy.sparse.hstack([x, 1.7e18 + 1e16 * rng.random((200, 1))], format="csr")
-    y = rng.standard_normal(200)
-    tracemalloc.start()
-    w = lstsq(x, y).x
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 8 * np.prod(x.shape) / 4
-    assert ratios.error(x @ w, y, 1e3) < FITTED_THRESHOLD
