@@ -6,6 +6,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.stats
 from numpy.linalg import norm
 from support import exact, ratios
 from support.tables import random_table
@@ -55,11 +56,22 @@ def check_exact(seed):
     return check_reports(x, y)
 
 
+def numpy_residual(x, y):
+    """A singular value within a tenth of NumPy's cut may go either way, unless y needs it."""
+    w, _, rank, _ = np.linalg.lstsq(x, y)
+    short, _, fewer, _ = np.linalg.lstsq(x, y, rcond=1.1 * max(x.shape) * EPSILON)
+    best, worse = exact.residual(x, w, y), exact.residual(x, short, y)
+    if not (fewer < rank < len(x) and best):
+        return best
+    gain = (worse**2 / best**2 - 1) * (len(x) - rank) / (rank - fewer)
+    by_chance = scipy.stats.f.sf(gain, rank - fewer, len(x) - rank) > 1e-9
+    return max(best, worse) if by_chance else best
+
+
 @ratios.one_thread()
 def check_fit(x, y):
     """Either side's weights may cancel, and a fit is only as good as their rounding allows."""
-    theirs = np.linalg.lstsq(x, y)[0]
-    allowed = 1.02 * exact.residual(x, theirs, y) + 1e-4 * norm(y)
+    allowed = 1.02 * numpy_residual(x, y) + 1e-4 * norm(y)
     for name, solve in SOLVERS.items():
         assert exact.residual(x, solve(x, y), y) <= allowed, name
     for ridge in (1e-8, 1.0):
@@ -69,6 +81,10 @@ def check_fit(x, y):
         found = exact.residual(stacked, pinvkit.solve_normal(x, y, ridge), padded)
         assert found <= allowed + 1e-4 * norm(y), ridge
     check_reports(x, y)
+
+
+def check_rough(seed):
+    check_fit(*random_table(np.random.default_rng([2, seed]), rough=True)[:2])
 
 
 def check_reports(x, y):
@@ -90,4 +106,22 @@ def test_exact_dependencies(seeds, subtests):
 def test_beyond_the_promise(seeds, subtests):
     for seed in seeds:
         with subtests.test(seed=seed):
-            check_fit(*random_table(np.random.default_rng([2, seed]), rough=True)[:2])
+            check_rough(seed)
+
+
+@pytest.mark.parametrize("seed", [1665, 1987, 2482])
+def test_a_least_norm_that_cancels_most_of_the_answer_keeps_its_digits(seed):
+    check_exact(seed)
+
+
+@pytest.mark.parametrize("seed", [371, 1030, 1733])
+def test_a_ridge_on_columns_too_ill_conditioned_to_refine(seed):
+    check_rough(seed)
+
+
+def test_a_ridge_whose_weights_would_spoil_the_fit():
+    check_exact(737)
+
+
+def test_a_target_can_need_a_direction_just_below_the_cut():
+    check_rough(1003)

@@ -70,4 +70,5 @@ cdef Decomposition* request(Arena* arena, Source* rows, Rule rule, Method method
                             Purpose purpose) except NULL nogil
 cdef int try_to_decompose(Arena* arena, Decomposition* d, Mat store) except -1 nogil
 cdef int decompose(Arena* arena, Decomposition* d, Mat store) except -1 nogil
+cdef Rule bold_rule(Decomposition* d) noexcept nogil
 cdef int reduced_core(Arena* arena, Decomposition* d, Mat* out) except -1 nogil

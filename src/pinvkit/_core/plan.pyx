@@ -31,7 +31,7 @@ from pinvkit._core.rank.dependencies cimport (
     Basis, core_of, null_length, refine_dependencies, refinement_rate,
 )
 from pinvkit._core.rank.least_norm cimport (
-    favour_long_columns, magnification, prepare_least_norm, shorten,
+    favour_long_columns, is_spoilt, magnification, prepare_least_norm, shorten,
 )
 from pinvkit._core.rank.reveal cimport (
     COUNT_ONLY, INVERSE, INVERSE_AND_BASIS, Wanted, by_inverse, coordinates, count_signal,
@@ -74,7 +74,7 @@ cdef index FEW_ROWS = 512  # with fewer, the cut is so near rounding that a solv
 cdef index FEW_COLUMNS = 12  # with so few, a wasted Gram matrix costs less than a wasted QR
 cdef index FEW_DEPENDENCIES = 16  # so many are exchanged and refined with no second thought
 cdef index PIVOTING_PAYS = 4  # before an SVD, if one singular value in so many is above 1e-7
-cdef double GRAM_MARGIN = 4  # what the Gram route drops must be this far below the cut
+cdef double NEAR_CUT = 4  # the Gram matrix may drop nothing within this ratio of the cut
 cdef double ALIKE = 4  # scalings within this ratio of each other count as the same
 cdef double BLUR = 32  # and within this, they could add only what is as faint as the cut itself
 cdef double LIKE_COLUMNS = 1024  # a wide matrix whose lengths are within this is cut as given
@@ -87,8 +87,6 @@ cdef double FIT_MAGNIFICATION = 1e9
 cdef double K_ACCURACY = 1e-14  # K is refined until its magnified error is below this,
 cdef double K_LIMIT = 1e-30  # or double-double can do no better
 cdef double EXACT = 1e-3 * DBL_EPSILON  # rounded data cannot hold a dependency this closely
-cdef double SPOILT = 1e-4  # a fit that the least norm moves by this share is spoilt,
-cdef double SPOILING = 10  # if it is also this many times what rounding moves it anyway
 
 
 cdef Decomposition* request(Arena* arena, Source* rows, Rule rule, Method method,
@@ -257,7 +255,7 @@ cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
     gram_matrix(arena, d.rows, rule, d.purpose >= SOLVE
                 and d.rows.rows >= ROWS_A_COLUMN * d.rows.cols, &d.columns, &d.reduction)
     factor_gram(arena, d.reduction.moments.gram.hi, &d.rank)
-    cdef double largest = d.rank.largest, margin = 1 if named else GRAM_MARGIN
+    cdef double largest = d.rank.largest, margin = 1 if named else NEAR_CUT
     cdef bint settled = is_clear(arena, rule, &d.columns, basis, largest)
     d.needs_svd = (rule.has_cutoff and not (settled or named)
                    and PIVOTING_PAYS * basis.rank > d.rows.cols)
@@ -468,6 +466,7 @@ cdef int apply_rule(Arena* arena, Decomposition* d, Method method) except -1 nog
                     d.rank, d.rank.gap, d.columns = other, False, given
                     record(d, UNSCALED, True)
         note_caution(d, d.rank.rank == core.cols or is_settled(d))
+        d.is_cautious |= rule.scaling == CAUTIOUS and only_just_dropped(d)
         record(d, NO_GAP, not d.rank.gap)
     record(d, SVD if d.rank.s else PIVOTED_QR if d.rank.q.v.p else TRIANGLE, True)
     return stop_if_interrupted()
@@ -477,6 +476,22 @@ cdef inline bint is_settled(Decomposition* d) noexcept nogil:
     """Whether any scaling of the columns that the rule might choose would give this rank."""
     return d.rank.gap and drops_only_noise(&d.rank.basis, rounding_cut(&d.rule) * d.rank.largest,
                                            NULL)
+
+
+cdef bint only_just_dropped(Decomposition* d) noexcept nogil:
+    """Whether a dependency lies so near the cut that an SVD of the unscaled matrix might keep it."""
+    return d.rank.basis.order != NULL and is_settled(d) and not drops_only_noise(
+        &d.rank.basis, rounding_cut(&d.rule) * d.rank.largest / NEAR_CUT, NULL
+    )
+
+
+cdef Rule bold_rule(Decomposition* d) noexcept nogil:
+    """The rule that keeps all that a target could show to be real."""
+    cdef Rule rule = d.rule
+    rule.scaling, rule.rank = UNIT_LENGTH, -1
+    if only_just_dropped(d):
+        rule.strictness /= NEAR_CUT
+    return rule
 
 
 cdef int reduced_core(Arena* arena, Decomposition* d, Mat* out) except -1 nogil:
@@ -521,11 +536,11 @@ cdef int spoils_the_fit(Arena* arena, Decomposition* d) except -1 nogil:
             least = min(least, d.least.unit[j])
     for j in range(basis.nullity):
         noise = max(noise, basis.residual[j] / null_length(basis, j))
-    if noise * d.rank.inverse_norm * d.columns.count * most / least < SPOILT:
+    if not is_spoilt(noise * d.rank.inverse_norm * d.columns.count * most / least, 0):
         return False
     duplicate(arena, d.rank.w, &w)
     shorten(arena, &d.least, w)
-    return not noise * norm(w) <= max(SPOILT, SPOILING * noise * norm(d.rank.w))
+    return is_spoilt(noise * norm(w), noise * norm(d.rank.w))
 
 
 cdef int borrow_dependencies(Arena* arena, Decomposition* d) except -1 nogil:

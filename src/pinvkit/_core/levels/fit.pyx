@@ -9,6 +9,7 @@ from pinvkit._core.base.refine cimport Equations, refine
 from pinvkit._core.base.threads cimport Job
 from pinvkit._core.base.view cimport Mat
 from pinvkit._core.levels.views cimport as_columns, inner, reals
+from pinvkit._core.rank.least_norm cimport is_spoilt
 from pinvkit._core.simd.table cimport Pair
 
 import numpy as np
@@ -20,8 +21,6 @@ cdef double TOLERANCE = 1e-13  # a digit more than is promised
 # is short enough to pass shows that the same inverse gave ten digits at once. An iteration that
 # gains four digits in the residual may gain fewer in the error.
 cdef double DIRECT_RATE = 2.0**-10, ITERATIVE_RATE = 2.0**-7
-cdef double SPOILT = 1e-4  # a fit that rounding the weights would move by this share is spoilt
-cdef double WORSE = 10  # but only if other weights would move it so many times less
 
 
 cdef class Problem:
@@ -73,7 +72,7 @@ def fit(Job job, design, list numbers, inverse, null, list targets, ndarray star
     p.low = np.zeros_like(start)
     if p.dense:  # the least norm may call for large weights that cancel; the fit comes first
         before, after = [(np.abs(x[:, design.levels:]) * rounding).sum(1) for x in (start, p.x)]
-        if (after > np.maximum(SPOILT * lengths, WORSE * before)).any():
+        if any([is_spoilt(a / y, b / y) for a, b, y in zip(after, before, lengths) if y]):
             p.x, p.dense = shortest(null, start, False, True), False
 
     squares = np.zeros(len(targets))

@@ -31,9 +31,16 @@ from pinvkit._core.rank.tableau cimport Tableau, exchange, start_tableau
 
 cdef double LARGEST_COEFFICIENT = 8  # that K may keep
 cdef double LIKE_UNITS = 16  # units within this ratio cannot magnify noise enough to matter
-cdef double FREE = 2.0**-100  # times the least unit, this leaves the first column out of the norm
 cdef double SHORT_K = 16  # the squared norm up to which the step needs no correction
 cdef int ABOVE_NOISE = 16  # powers of two
+cdef double SPOILT = 1e-4  # a fit that rounding the weights moves by this share is spoilt,
+cdef double SPOILING = 10  # if other weights would move it so many times less
+FREE = 2.0**-100  # the unit of a free intercept, which leaves it out of a norm
+
+
+cdef bint is_spoilt(double moved, double moved_anyway) noexcept nogil:
+    """Given the shares of the fit that rounding moves, in the shortest weights and in others."""
+    return not moved <= max(SPOILT, SPOILING * moved_anyway)
 
 
 cdef double magnification(Basis* basis, const double* unit) noexcept nogil:

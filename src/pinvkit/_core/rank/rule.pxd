@@ -14,6 +14,7 @@ cdef struct Rule:
     double epsilon  # of the data, or of its coarsest column
     const double* epsilons  # of each column, or NULL
     const double* inherited  # or NULL: the length of what each column was left over from
+    double strictness  # a factor on the cut for float64, which is 1 unless a target asks for less
     bint has_cutoff
     double rtol, atol
     index rank  # if it is known already, or -1

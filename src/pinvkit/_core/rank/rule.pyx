@@ -27,7 +27,8 @@ cdef int WIDEST = 400  # units further than 2^WIDEST from the middle one are tak
 
 cdef Rule default_rule(index rows, index cols, double epsilon) noexcept nogil:
     return Rule(scaling=CAUTIOUS, rows=rows, cols=cols, epsilon=epsilon, epsilons=NULL,
-                inherited=NULL, has_cutoff=False, rtol=0, atol=0, rank=-1, free_first=False)
+                inherited=NULL, strictness=1, has_cutoff=False, rtol=0, atol=0, rank=-1,
+                free_first=False)
 
 
 cdef double rounding_cut(Rule* rule) noexcept nogil:
@@ -37,7 +38,8 @@ cdef double rounding_cut(Rule* rule) noexcept nogil:
     are kept in double-double. The second is that of the data, which does not grow with them at all.
     """
     cdef double small = min(rule.rows, rule.cols), large = max(rule.rows, rule.cols)
-    return max(min(max(large, 8) * DBL_EPSILON, 1e-12), min(small, 4 * sqrt(small)) * DBL_EPSILON)
+    return rule.strictness * max(min(max(large, 8) * DBL_EPSILON, 1e-12),
+                                 min(small, 4 * sqrt(small)) * DBL_EPSILON)
 
 
 cdef double threshold(Rule* rule, Level level, bint rounded, double largest) noexcept nogil:

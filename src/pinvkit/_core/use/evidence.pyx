@@ -1,15 +1,15 @@
 """The last clause of the rank rule: a target can show that what was dropped is real.
 
-Joules or tesla beside flags look just like rounding noise. So where the rule was cautious, the fit
-is made again with every column at unit length, and stands if it is better beyond chance.
+Joules or tesla beside flags look just like rounding noise, and so do two timestamps that differ by
+ten seconds. So where the rule was cautious, the fit is made again under a bolder one, with every
+column at unit length, and stands if it is better beyond chance.
 """
 
 from pinvkit._core.base.arena cimport doubles, take
 from pinvkit._core.base.matrix cimport copy
 from pinvkit._core.base.source cimport REMOTE, Source
 from pinvkit._core.base.view cimport by_rows, cols_of, index, nothing
-from pinvkit._core.plan cimport EVIDENCE, request, try_to_decompose
-from pinvkit._core.rank.rule cimport UNIT_LENGTH
+from pinvkit._core.plan cimport EVIDENCE, bold_rule, request, try_to_decompose
 from pinvkit._core.rows.moments cimport Moments, moments_pass
 from pinvkit._core.use.solve cimport solve
 
@@ -57,8 +57,8 @@ cdef Decomposition* weigh_evidence(Arena* arena, Decomposition* d, Mat targets, 
         least_gain[k], needs[k] = MATERIAL**2 * moments.squares[k], False
         worth_a_try |= before[k] > least_gain[k]
 
-    cdef Decomposition* other = request(arena, rows, d.rule, d.method, d.purpose)
-    other.transposed, other.rule.scaling, other.rule.rank = d.transposed, UNIT_LENGTH, -1
+    cdef Decomposition* other = request(arena, rows, bold_rule(d), d.method, d.purpose)
+    other.transposed = d.transposed
     if worth_a_try and try_to_decompose(arena, other, nothing()) and (
         d.rank.rank < other.rank.rank < count_rows(d)
     ):

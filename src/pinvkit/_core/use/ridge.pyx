@@ -16,16 +16,16 @@ from pinvkit._core.base.matrix cimport (
 )
 from pinvkit._core.base.powers cimport exponent_of
 from pinvkit._core.base.view cimport T, by_columns, index, nothing, put, rows_of, upper
-from pinvkit._core.factor.householder cimport Qr, form_q, householder_qr
+from pinvkit._core.factor.householder cimport form_q, householder_qr
+from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
 from pinvkit._core.factor.triangular cimport invert_upper
 from pinvkit._core.plan cimport SCALED_NORM, reduced_core
 from pinvkit._core.rank.dependencies cimport refinement_rate
-from pinvkit._core.rank.least_norm cimport prepare_least_norm, shorten
+from pinvkit._core.rank.least_norm cimport is_spoilt, prepare_least_norm, shorten
 from pinvkit._core.use.inverse cimport shortest_inverse
 
 cdef double SMALL_PENALTY = 1e-2  # beside X'X; three terms of a series leave only its cube
 cdef double MARGIN = 8  # on what the rank rule dropped, which no weight may be able to exploit
-cdef double HARMLESS = 1e-3  # a share of the fit by which rounding may move it
 # Where the root of the ridge is 2^30 times a column's length, its weight is X'r / ridge to all
 # digits. It is then found under a smaller ridge and scaled down, so that nothing overflows.
 cdef int DWARFS_ALL = 30
@@ -57,10 +57,15 @@ cdef int choose_penalty(Arena* arena, Decomposition* d, double ridge, double* ro
 
 
 cdef int add_ridge(Arena* arena, Decomposition* d, const double* root, Ridge* out) except -1 nogil:
+    """Where T may be too ill conditioned for refinement, the first answer has to stand alone.
+
+    Pivoting then grades the rows of T, which makes a product with inv(T) as good as substitution.
+    """
     cdef index r = d.rank.rank, n = d.columns.count, j
+    cdef bint stands_alone = not d.rank.gap or d.route & 1 << SCALED_NORM
     cdef double* lengths = doubles(arena, r)
-    cdef Mat spread, stacked, core, inverse
-    cdef Qr qr
+    cdef Mat spread, stacked, core, inverse, unpivoted
+    cdef PivotedQr p
     zeros(arena, &spread, n, r)
     for j in range(r):
         put(spread, out.least.order[j], j, 1)
@@ -69,16 +74,20 @@ cdef int add_ridge(Arena* arena, Decomposition* d, const double* root, Ridge* ou
     reduced_core(arena, d, &core)
     gather_columns(core, out.least.order, rows_of(stacked, 0, r))
     scale_columns(T(spread), root, T(rows_of(stacked, r, n)))
-    column_norms(stacked, lengths)
-    householder_qr(arena, stacked, &qr)
+    if stands_alone:
+        pivoted_qr(arena, stacked, 0, 1, &p)
+        duplicate(arena, spread, &unpivoted)
+        gather_columns(unpivoted, p.order, spread)
+        empty(arena, &out.turn, r + n, r)
+        form_q(arena, &p.qr, out.turn)
+        out.turn = rows_of(out.turn, 0, r)
+    else:
+        householder_qr(arena, stacked, &p.qr)
+    column_norms(p.qr.r, lengths)
     empty(arena, &inverse, r, r)
-    invert_upper(qr.r, inverse)
+    invert_upper(p.qr.r, inverse)
     product(arena, spread, upper(inverse), &out.w)
     out.rate = max(d.rank.basis.rate, refinement_rate(weighted_norm(inverse, lengths)))
-    if not d.rank.gap or d.route & 1 << SCALED_NORM:
-        empty(arena, &out.turn, r + n, r)
-        form_q(arena, &qr, out.turn)
-        out.turn = rows_of(out.turn, 0, r)
     return 0
 
 
@@ -95,7 +104,7 @@ cdef int add_guarded_ridge(Arena* arena, Decomposition* d, double* root,
     if d.rank.gap:
         prepare_least_norm(arena, &d.rank.basis, d.unit, True, free, &out.least)
         add_ridge(arena, d, root, out)
-        if norm(out.w) * noise < HARMLESS:
+        if not is_spoilt(norm(out.w) * noise, 0):
             return 0
     for j in range(d.columns.count):
         root[j] = max(root[j], noise)

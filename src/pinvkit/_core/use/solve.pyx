@@ -2,7 +2,8 @@
 
 1. A first answer on the independent columns: x = W W' X'y, as W W' is their inv(X'X).
 2. Refine it against the rows, unless a bound shows that it has its twelve digits.
-3. Take the least norm: subtract from x its projection on the null space, in the user's units.
+3. Take the least norm: subtract from x its projection on the null space, in the user's units. If
+   that cancels most of x, what is left has lost digits, so steps 2 and 3 run once more.
 4. Check: if rounding could have moved the residual, find it again from the x returned.
 
 A named method's own answer is x = W U' Q'y, unrefined. The core is Q'X, and U = Q'X W.
@@ -14,7 +15,9 @@ from libc.math cimport ldexp, sqrt
 from pinvkit._core.base.algebra cimport product, reciprocals, rows_scaled
 from pinvkit._core.base.arena cimport doubles, empty, zero_pair
 from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.matrix cimport copy, largest_entry, norm, scale_columns, weighted_norm
+from pinvkit._core.base.matrix cimport (
+    clear, copy, largest_entry, norm, scale_columns, weighted_norm,
+)
 from pinvkit._core.base.packing cimport choose_packing
 from pinvkit._core.base.powers cimport exponent_of
 from pinvkit._core.base.refine cimport Equations, refine
@@ -23,7 +26,7 @@ from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, by_columns, by_rows, cols_of, get, index, nothing, put
 from pinvkit._core.plan cimport BALANCED, FIT, SCALED_NORM
 from pinvkit._core.rank.dependencies cimport embed
-from pinvkit._core.rank.least_norm cimport shorten
+from pinvkit._core.rank.least_norm cimport FREE, shorten
 from pinvkit._core.rank.reveal cimport coordinates
 from pinvkit._core.reduce.cholesky_qr cimport second_pass
 from pinvkit._core.reduce.reduction cimport DEFINITE, FOLDED, GRAM, ITSELF
@@ -32,7 +35,7 @@ from pinvkit._core.rows.moments cimport Moments, exact_gradient, moments_pass
 from pinvkit._core.rows.residuals cimport gradient_pass, residual_pass
 from pinvkit._core.rows.sizes cimport rescale
 from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Pair, Precision
-from pinvkit._core.use.inverse cimport gram_inverses, polished_inverse, shortest_inverse
+from pinvkit._core.use.inverse cimport gram_inverses, polished_inverse
 from pinvkit._core.use.ridge cimport Ridge, apply_inverse, prepare_ridge
 
 # Twelve digits are promised. Both limits leave room for what the least-norm step then adds.
@@ -40,7 +43,6 @@ cdef double FIRST_ANSWER = 4e-13  # a first answer stands if its error estimate 
 cdef double REFINED = 2e-14  # and refinement stops when its bound falls below this
 cdef double FAR_SHORTER = 4  # a least norm that shrinks x by more than this uses up that room
 cdef double SUM_ROUNDINGS = 8  # the error of a block's sum, in epsilons of its terms' sizes
-cdef double FREE = 2.0**-100  # the weight of a free intercept in the error, which it would dwarf
 cdef double CLOSE_FIT = 1e-3  # a smaller share of |y|^2 is not found by subtraction
 cdef double RESIDUAL_DIGITS = 1e-11  # the relative error that a reported residual may have
 
@@ -188,17 +190,15 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
         inverse_norm=weighted_norm(p.ridge.w, unit),
     )
     p.precision, p.has_squares = EXACT_BOTH, True
-    # Three uncommon kinds of problem change the equations or the tolerance.
+    # Two uncommon kinds of problem change the equations or the tolerance.
     if d.reduction.form == DEFINITE and not ridge:
         equations.gradient, equations.inverse = definite_gradient, definite_inverse
         equations.inverse_norm, p.has_squares = 0, False
     elif not d.rank.gap and d.rank.rank < n:  # a truncated problem has no exact answer to reach
         equations.unit, equations.tolerance, equations.inverse_norm = size, DBL_EPSILON, 1
         p.precision, p.has_squares = PLAIN, False
-    elif not d.is_shortest and d.least.altered and is_far_shorter(arena, p, x.hi, size):
-        equations.tolerance = REFINED * DBL_EPSILON  # the least norm will cancel most of x
     # As a rule, either the first answer stands, or it is refined in double-double.
-    if p.has_squares and equations.tolerance == REFINED and not p.fold:
+    if p.has_squares and not p.fold:
         p.precision = precision_needed(p, x.hi, size, &equations)
     if p.has_squares and p.precision == PLAIN:  # |y - X x|^2 = |y|^2 - x'X'y
         p.by_subtraction, p.rounded, p.has_squares = True, False, not ridge
@@ -210,22 +210,29 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
         refine(arena, &equations, x, squares)
     else:
         p.has_squares = False
-    scale_columns(T(x.hi), size, T(x.hi))
     scaled[0] = x.hi
-    if d.is_shortest and not (ridge and d.route & 1 << SCALED_NORM):
-        return 0
-    return shorten(arena, &p.ridge.least, x.hi)
+    if take_least_norm(arena, p, x.hi, size) and d.rank.gap:
+        scale_columns(T(x.hi), d.columns.factor, T(x.hi))
+        clear(x.lo)
+        p.precision, p.has_squares = EXACT_BOTH, True
+        refine(arena, &equations, x, squares)
+        take_least_norm(arena, p, x.hi, size)
+    return 0
 
 
-cdef int is_far_shorter(Arena* arena, Problem* p, Mat x, const double* size) except -1 nogil:
-    cdef Mat basic, short
+cdef int take_least_norm(Arena* arena, Problem* p, Mat x, const double* size) except -1 nogil:
+    """Scale x, and shorten it. Return whether that has cancelled most of it."""
+    cdef Decomposition* d = p.d
+    cdef double* before = doubles(arena, x.cols)
     cdef index k
-    rows_scaled(arena, size, x, &basic)
-    shortest_inverse(arena, p.d, basic, &short)
+    scale_columns(T(x), size, T(x))
+    if d.is_shortest and not (p.ridge.penalty and d.route & 1 << SCALED_NORM):
+        return False
     for k in range(x.cols):
-        if not FAR_SHORTER * weighted_norm(cols_of(short, k, 1), p.d.unit) >= weighted_norm(
-            cols_of(basic, k, 1), p.d.unit
-        ):
+        before[k] = weighted_norm(cols_of(x, k, 1), d.unit)
+    shorten(arena, &p.ridge.least, x)
+    for k in range(x.cols if p.ridge.least.altered else 0):
+        if not FAR_SHORTER * weighted_norm(cols_of(x, k, 1), d.unit) >= before[k]:
             return True
     return False
 
