@@ -119,6 +119,11 @@ def test_a_ridge_on_columns_too_ill_conditioned_to_refine(seed):
     check_rough(seed)
 
 
+@pytest.mark.parametrize("seed", [1138, 1806, 4818, 8100, 9470])
+def test_a_ridge_pays_for_the_error_of_each_dependency_on_its_own_column(seed):
+    check_rough(seed)
+
+
 def test_a_ridge_whose_weights_would_spoil_the_fit():
     check_exact(737)
 

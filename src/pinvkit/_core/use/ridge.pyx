@@ -11,16 +11,14 @@ from libc.math cimport ldexp, sqrt
 from pinvkit._core.base.algebra cimport duplicate, product, rows_scaled
 from pinvkit._core.base.arena cimport doubles, empty, take, zeros
 from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.matrix cimport (
-    column_norms, gather_columns, largest_entry, norm, scale_columns, weighted_norm,
-)
+from pinvkit._core.base.matrix cimport column_norms, gather_columns, scale_columns, weighted_norm
 from pinvkit._core.base.powers cimport exponent_of
-from pinvkit._core.base.view cimport T, by_columns, index, nothing, put, rows_of, upper
+from pinvkit._core.base.view cimport T, index, nothing, put, rows_of, upper
 from pinvkit._core.factor.householder cimport form_q, householder_qr
 from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
 from pinvkit._core.factor.triangular cimport invert_upper
 from pinvkit._core.plan cimport SCALED_NORM, reduced_core
-from pinvkit._core.rank.dependencies cimport refinement_rate
+from pinvkit._core.rank.dependencies cimport Basis, refinement_rate
 from pinvkit._core.rank.least_norm cimport is_spoilt, prepare_least_norm, shorten
 from pinvkit._core.use.inverse cimport shortest_inverse
 
@@ -95,21 +93,25 @@ cdef int add_guarded_ridge(Arena* arena, Decomposition* d, double* root,
                            Ridge* out) except -1 nogil:
     """For a matrix whose shortest weights would spoil the fit, though the ridge asks for them.
 
-    The ridge may be enough to prevent that. If not, each weight also pays for its own rounding.
+    The ridge may be enough to prevent that. If not, each weight also pays for the noise that it
+    brings: its own rounding, and on a dependent column the error of the dependency.
     """
-    cdef bint free = d.rule.free_first
-    cdef Mat dropped = by_columns(d.least.given.residual, d.least.given.nullity, 1)
-    cdef double noise = max(DBL_EPSILON, MARGIN * largest_entry(dropped))  # for a weight of 1
+    cdef Basis* basis = &d.rank.basis
+    cdef double* noise = doubles(arena, d.columns.count)  # in the fit, for a weight of 1
     cdef index j
+    for j in range(d.columns.count):
+        noise[j] = DBL_EPSILON
+    for j in range(basis.nullity):
+        noise[basis.order[basis.rank + j]] += MARGIN * basis.residual[j] + basis.noise[j]
     if d.rank.gap:
-        prepare_least_norm(arena, &d.rank.basis, d.unit, True, free, &out.least)
+        prepare_least_norm(arena, basis, d.unit, True, d.rule.free_first, &out.least)
         add_ridge(arena, d, root, out)
-        if not is_spoilt(norm(out.w) * noise, 0):
+        if not is_spoilt(weighted_norm(out.w, noise), 0):
             return 0
     for j in range(d.columns.count):
-        root[j] = max(root[j], noise)
-        out.penalty[j] = max(out.penalty[j], (noise / d.columns.factor[j])**2)
-    prepare_least_norm(arena, &d.rank.basis, root, d.rank.gap, False, &out.least)
+        root[j] = max(root[j], noise[j])
+        out.penalty[j] = max(out.penalty[j], (noise[j] / d.columns.factor[j])**2)
+    prepare_least_norm(arena, basis, root, False, False, &out.least)
     return add_ridge(arena, d, root, out)
 
 
