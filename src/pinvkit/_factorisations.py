@@ -160,6 +160,8 @@ def cholesky_inverse(
     array([[ 5., -2.],
            [-2.,  1.]])
     """
+    if (inverse := core.inverse_plain(a)) is not None:
+        return inverse
     return _for_each(a, _cholesky, True, False)[0]
 
 

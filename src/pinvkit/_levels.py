@@ -21,9 +21,8 @@ from pinvkit._core.plan import SEARCHED_SIDE, WIDE_FACTOR
 from pinvkit._factorisations import qr
 from pinvkit._inputs import Array
 from pinvkit._level_equations import Dependencies
-from pinvkit._operands import SQUARE_COPIES, Compressed, compress, explain_non_finite
+from pinvkit._operands import EPSILON, SQUARE_COPIES, Compressed, compress, explain_non_finite
 
-EPSILON = 2.0**-52
 SAMPLE_ROWS = 256  # looked at first, to give up early on a matrix that is not one-hot
 MOST_FACTORS = 64  # their pairs are compared, so the cost grows as the square of their number
 MOST_GROWTH = 4  # of the stored entries, when numeric columns are made dense and factors coded

@@ -13,7 +13,7 @@ import scipy.sparse
 from pinvkit._core.base import memory
 from pinvkit._inputs import Array, ShapeError, require_finite
 
-EPSILON = {"f": 2.0**-23, "F": 2.0**-23}
+EPSILON, SINGLE_EPSILON = 2.0**-52, 2.0**-23
 MOST_SPARSE_COLUMNS = 2**31 - 1
 TINY = 2048  # entries; compressing such a sparse matrix takes longer than solving it dense
 SQUARE_COPIES = 18  # of the smaller Gram matrix, at the peak of a job
@@ -29,18 +29,18 @@ class Compressed(NamedTuple):
 
 
 def epsilon_of(a: Any) -> float:
-    return EPSILON.get(a.dtype.char, 2.0**-52)
+    return SINGLE_EPSILON if a.dtype.char in "fF" else EPSILON
 
 
 def precision_of(given: Any, a: Any) -> float | Array:
     """The epsilon of a checked array; or of each column, if it was given as a mixed frame."""
-    if given is a or a.dtype.char in EPSILON or not hasattr(given, "dtypes") or a.ndim != 2:
+    if given is a or a.dtype.char in "fF" or not hasattr(given, "dtypes") or a.ndim != 2:
         return epsilon_of(a)
     names = [str(dtype).lower() for dtype in given.dtypes]
     single = np.array(["float32" in name or "complex64" in name for name in names])
     if not single.any():
         return epsilon_of(a)
-    return np.tile(np.where(single, EPSILON["f"], epsilon_of(a)), 1 + (a.dtype.kind == "c"))
+    return np.tile(np.where(single, SINGLE_EPSILON, epsilon_of(a)), 1 + (a.dtype.kind == "c"))
 
 
 def require_memory(a: Any, copies: float = 0, extra: float = 0) -> None:

@@ -130,9 +130,10 @@ cdef int try_to_decompose(Arena* arena, Decomposition* d, Mat store) except -1 n
             return True
         if not as_it_stands(arena, d):
             return False
-    elif not (d.method in (AUTO, CHOLESKY) and by_gram(arena, d)):
-        if d.method == CHOLESKY:
+    elif d.method == CHOLESKY:
+        if not by_gram(arena, d):
             return False
+    elif d.method != AUTO or not by_gram(arena, d):
         by_qr(arena, d)
     if d.purpose >= INVERT:
         choose_norm(arena, d)
@@ -297,7 +298,11 @@ cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
 
 
 cdef int by_qr(Arena* arena, Decomposition* d) except -1 nogil:
-    """Near the cut, the last bits decide the rank. So there, all purposes take the same rung."""
+    """X = Q R, and R is the core. A matrix that is nearly square, or short, is its own core.
+
+    Only a pseudo-inverse keeps Q, and it first tries two shortcuts. They stand only with a gap:
+    near the cut the last bits decide the rank, so there all purposes must take the same steps.
+    """
     cdef bint is_short = is_near_square(d.rows) or d.rows.rows < FEW_ROWS
     cdef bint itself = d.method == GOLUB_REINSCH or (
         d.method == AUTO and d.rows.kind != REMOTE and is_short
@@ -444,7 +449,10 @@ cdef void note_caution(Decomposition* d, bint only_noise) noexcept nogil:
 
 
 cdef int apply_rule(Arena* arena, Decomposition* d, Method method) except -1 nogil:
-    """The rank rule on the core. With no gap, cut as given, unless that would lose plain signal."""
+    """The rank rule on the core R. W is inv(R) if that is small, or else from pivoted QR or an SVD.
+
+    With no gap, the core is cut as given, unless that would lose plain signal.
+    """
     cdef Wanted wanted = COUNT_ONLY if d.purpose == COUNT else (
         INVERSE_AND_BASIS if d.purpose >= SOLVE else INVERSE
     )
@@ -479,7 +487,7 @@ cdef inline bint is_settled(Decomposition* d) noexcept nogil:
 
 
 cdef bint only_just_dropped(Decomposition* d) noexcept nogil:
-    """Whether a dependency lies so near the cut that an SVD of the unscaled matrix might keep it."""
+    """Whether a dependency is so near the cut that an unscaled SVD might keep it."""
     return d.rank.basis.order != NULL and is_settled(d) and not drops_only_noise(
         &d.rank.basis, rounding_cut(&d.rule) * d.rank.largest / NEAR_CUT, NULL
     )
@@ -592,7 +600,7 @@ cdef int choose_norm(Arena* arena, Decomposition* d) except -1 nogil:
         for j in range(n):
             unit[j] = 1 / (d.columns.share[j] or 1)
         record(d, SCALED_NORM, basis.nullity > 0)
-    elif gap and basis.nullity and basis.rank and not basis.exact:
+    elif gap and basis.nullity and basis.rank and not basis.exact:  # counting has not proved K
         if min(basis.rank, basis.nullity) > FEW_DEPENDENCIES:
             favour_long_columns(arena, &basis, unit)
         if d.reduction.form != SEMIDEFINITE:

@@ -2,14 +2,15 @@ from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.view cimport Mat
 from pinvkit._core.simd.table cimport Pair
 
-# Set `gradient`, which it allocates, to X'W(Y - X x), and `squares` to each weighted sum of squared
+# Set `gradient`, which it allocates, to X'D(Y - X x), and `squares` to each weighted sum of squared
 # residuals. What it takes from the arena lasts for one step.
 ctypedef int (*Gradient)(Arena* arena, void* context, Pair x, Pair* gradient,
                          double* squares) except -1 nogil
-# Set `step` to an approximation of inv(X'WX + diag(penalty)) times the gradient.
+# Set `step` to an approximation of inv(X'DX + diag(penalty)) times the gradient.
 ctypedef int (*Inverse)(Arena* arena, void* context, Mat gradient, Mat step) except -1 nogil
 
-# The normal equations (X'WX + diag(penalty)) x = X'WY, with a column of x for each target.
+# The normal equations (X'DX + diag(penalty)) x = X'DY, with a column of x for each target.
+# D is the diagonal matrix of the row weights, or I.
 cdef struct Equations:
     void* context
     Gradient gradient

@@ -3,6 +3,7 @@ from numpy cimport ndarray
 from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.view cimport Mat, index
 
+cdef bint is_small_float64(x) noexcept
 cdef int read_source(object x, Source* out) except -1
 cdef int add_targets(Source* source, ndarray y, ndarray weights) except -1
 cdef index count_matrices(object x) except -1

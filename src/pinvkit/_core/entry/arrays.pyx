@@ -12,6 +12,13 @@ from pinvkit._core.base.view cimport Packed, by_columns, by_rows, nothing
 
 cnp.import_array()
 
+cdef index SMALL = 16384  # entries, up to which checking the arguments in Python would show
+
+
+cdef bint is_small_float64(x) noexcept:
+    return (cnp.PyArray_CheckExact(x) and cnp.PyArray_TYPE(x) == cnp.NPY_FLOAT64
+            and cnp.PyArray_ISBEHAVED_RO(x) and 0 < cnp.PyArray_SIZE(x) < SMALL)
+
 
 cdef Kind kind_of(ndarray a) noexcept:
     cdef index size = cnp.PyArray_ITEMSIZE(a)

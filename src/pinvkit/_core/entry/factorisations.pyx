@@ -4,17 +4,18 @@ A stack has three dimensions here, and so have its factors. No matrix is empty.
 """
 
 cimport numpy as cnp
-from libc.string cimport memset
 from numpy cimport ndarray
 
-from pinvkit._core.base.arena cimport Arena, doubles, empty, indices, release, rewind
+from pinvkit._core.base.arena cimport Arena, doubles, empty, indices
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.source cimport Source, load_rows
-from pinvkit._core.base.threads cimport Job, parallel_for, stop_if_interrupted, threads_for
+from pinvkit._core.base.threads cimport Job
 from pinvkit._core.base.view cimport Mat, T, by_rows, index, nothing
 from pinvkit._core.entry.arrays cimport (
-    count_matrices, member, new_array, read_source, stack_step, to_array, view_of, work_of,
+    count_matrices, is_small_float64, member, new_array, read_source, stack_step, to_array, view_of,
+    work_of,
 )
+from pinvkit._core.entry.stacks cimport for_each
 from pinvkit._core.factor cimport compact_wy, gram_schmidt, householder, triangular
 from pinvkit._core.factor.definite cimport checked_cholesky, checked_inverse
 from pinvkit._core.factor.explicit cimport (
@@ -24,11 +25,12 @@ from pinvkit._core.factor.magnitudes cimport view_or_load
 from pinvkit._core.factor.svd cimport Svd
 from pinvkit._core.factor.tsqr cimport HOUSEHOLDER, JACOBI, Method
 
+from pinvkit._core.base.errors import NonFiniteError
+
 cnp.import_array()
 
 cdef double CALL_WORK = 10_000  # the fixed cost of factoring a matrix, in multiply-adds
 cdef double SVD_WORK = 4  # singular vectors, or Jacobi sweeps, cost about this many QRs
-cdef index SHARES = 8  # of a stack for each thread, so that a slow thread holds up little
 
 cdef enum Task:
     FACTOR
@@ -42,14 +44,13 @@ cdef class Stack:
     """One task for each matrix of a stack, which may be a stack of one."""
 
     cdef Source first
-    cdef index count, step, shares
+    cdef index count, step
     cdef bint stacked
     cdef Task task
     cdef Method method
     cdef Mat factors[2]  # those of the first matrix, by rows; or nothing
     cdef double* values  # for the SVD
     cdef index* order  # for QR with pivoting
-    cdef dict errors  # by share
 
     def __cinit__(self, x, Task task):
         read_source(x, &self.first)
@@ -88,46 +89,15 @@ cdef class Stack:
             return explicit_svd(arena, &source, self.method, &svd)
         return checked_inverse(arena, &source, self.task == INVERT_UNLESS_SINGULAR, T(left))
 
-    cdef int factor_range(self, Arena* arena, index first, index end) except -1 nogil:
-        cdef Arena start = arena[0]
-        cdef index number
-        for number in range(first, end):
-            self.factor_one(arena, number)
-            rewind(arena, &start)
-            stop_if_interrupted()
-        return 0
-
-    cdef int run(self, double work) except -1:
-        """The threads share the stack; or, if it is shorter than they are many, each matrix."""
-        cdef Job job = Job(self.count * work)
-        cdef int threads
+    cdef int run(self, double cost) except -1:
+        cdef Job job = Job.__new__(Job, self.count * cost)
         with job:
-            threads = threads_for(self.count * work)
-            if threads == 1 or self.count < threads:
-                with nogil:
-                    self.factor_range(&job.arena, 0, self.count)
-            else:
-                self.shares, self.errors = min(self.count, SHARES * threads), {}
-                with nogil:
-                    parallel_for(self.shares, threads, factor_share, <void*>self)
-        if self.errors:
-            raise self.errors[min(self.errors)]
+            for_each(job, self.count, cost, factor_member, <void*>self)
         return 0
 
 
-cdef void factor_share(void* context, index share, int seat) noexcept with gil:
-    """An error waits for the end of the job, so that the first in the stack is the one raised."""
-    cdef Stack stack = <Stack>context
-    cdef Arena arena
-    memset(&arena, 0, sizeof(Arena))
-    try:
-        with nogil:
-            stack.factor_range(&arena, stack.count * share // stack.shares,
-                               stack.count * (share + 1) // stack.shares)
-    except BaseException as error:
-        stack.errors[share] = error
-    finally:
-        release(&arena)
+cdef int factor_member(Arena* arena, void* context, index number) except -1 nogil:
+    return (<Stack>context).factor_one(arena, number)
 
 
 cdef double qr_work(Source* source, index q_cols) noexcept:
@@ -165,13 +135,23 @@ def svd(x, Method method, bint vectors, bint full):
     return factors
 
 
-def cholesky(x, bint invert, bint refuse_singular=False):
+cpdef cholesky(x, bint invert, bint refuse_singular=False):
     """Return L' from the lower triangle of x, or the inverse of x."""
     cdef Task task = FACTOR if not invert else INVERT_UNLESS_SINGULAR if refuse_singular else INVERT
     cdef Stack stack = Stack.__new__(Stack, x, task)
     result = stack.new_factors(0, stack.first.rows, stack.first.rows)
     stack.run(qr_work(&stack.first, 0) / 2)
     return result
+
+
+def inverse_plain(x):
+    """Of a small float64 array, as in solvers.pyx. For any other input, return None."""
+    if not is_small_float64(x) or (<ndarray>x).ndim != 2:
+        return None
+    try:
+        return cholesky(x, True, True) if (<ndarray>x).shape[0] == (<ndarray>x).shape[1] else None
+    except NonFiniteError:
+        return None
 
 
 def pivot_order(x):

@@ -11,7 +11,7 @@ from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.source cimport FLOAT32, Source
 from pinvkit._core.base.threads cimport Job
 from pinvkit._core.base.view cimport Mat, by_rows, index, nothing
-from pinvkit._core.entry.arrays cimport add_targets, member, new_array
+from pinvkit._core.entry.arrays cimport add_targets, is_small_float64, member, new_array
 from pinvkit._core.entry.stacks cimport Stack, for_each, read_stack, request_member, stack_work
 from pinvkit._core.factor.tsqr cimport AUTO, Method
 from pinvkit._core.plan cimport COUNT, FIT, INVERT, SOLVE, Decomposition, decompose
@@ -28,7 +28,6 @@ from pinvkit._core.base.errors import NonFiniteError
 cnp.import_array()
 
 cdef double ORDINARY = 1e9  # row weights within this factor of 1 need no rescaling
-cdef index SMALL = 16384  # entries, up to which checking the arguments in Python would show
 
 cdef struct Call:
     Stack stack
@@ -115,7 +114,7 @@ cpdef tuple pinv(x, transposed, Method method, ndarray cutoffs, precision, bint 
         with nogil:
             left = invert_tiny(&job.arena, &call)
         if left:
-            for_each(job, &call.stack, invert_one, &call)
+            for_each(job, call.stack.count, stack_work(&call.stack), invert_one, &call)
     return narrow if call.narrowed else result, ranks, call.route
 
 
@@ -157,7 +156,7 @@ cpdef tuple lstsq(x, transposed, ndarray y, ndarray weights, Method method, ndar
     call.spectra = <double*>spectra.data if is_svd(method) else NULL
     cdef Job job = job_for(&call)
     with job:
-        for_each(job, &call.stack, solve_one, &call)
+        for_each(job, call.stack.count, stack_work(&call.stack), solve_one, &call)
     return result, sums, ranks, spectra, call.route
 
 
@@ -175,7 +174,7 @@ def ranks(x, transposed, ndarray cutoffs, precision):
     cdef ndarray found = new_ranks(&call)
     cdef Job job = job_for(&call)
     with job:
-        for_each(job, &call.stack, count_one, &call)
+        for_each(job, call.stack.count, stack_work(&call.stack), count_one, &call)
     return found
 
 
@@ -207,11 +206,6 @@ def solve_plain(x, y, weights, double ridge, bint want_squares):
         return None
     return (flat(w) if b.ndim == 1 else w, flat(sums) if want_squares else None,
             (<index*>(<ndarray>rank).data)[0], None)
-
-
-cdef inline bint is_small_float64(x):
-    return (cnp.PyArray_CheckExact(x) and cnp.PyArray_TYPE(x) == cnp.NPY_FLOAT64
-            and cnp.PyArray_ISBEHAVED_RO(x) and 0 < cnp.PyArray_SIZE(x) < SMALL)
 
 
 cdef bint are_ordinary(weights, index rows):

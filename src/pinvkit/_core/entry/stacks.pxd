@@ -21,5 +21,5 @@ ctypedef int (*Work)(Arena* arena, void* context, index number) except -1 nogil
 cdef int read_stack(x, transposed, Method method, ndarray cutoffs, precision, Stack* out) except -1
 cdef Decomposition* request_member(Arena* arena, Stack* stack, index number,
                                    Purpose purpose) except NULL nogil
-cdef int for_each(Job job, Stack* stack, Work work, void* context) except -1
+cdef int for_each(Job job, index count, double cost, Work work, void* context) except -1
 cdef double stack_work(Stack* stack) noexcept nogil

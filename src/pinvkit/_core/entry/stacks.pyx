@@ -52,12 +52,12 @@ cdef Decomposition* request_member(Arena* arena, Stack* stack, index number,
     return d
 
 
-cdef int run_range(Arena* arena, Loop* loop, index first, index end) except -1 nogil:
+cdef int run_range(Arena* arena, Work work, void* context, index first, index end) except -1 nogil:
     take(arena, 1)  # so that the first chunk outlives each matrix
     cdef Arena start = arena[0]
     cdef index number
     for number in range(first, end):
-        loop.work(arena, loop.context, number)
+        work(arena, context, number)
         rewind(arena, &start)
         stop_if_interrupted()
     return 0
@@ -69,24 +69,26 @@ cdef void run_piece(void* context, index piece, int seat) noexcept with gil:
     memset(&arena, 0, sizeof(arena))
     try:
         with nogil:
-            run_range(&arena, loop, loop.count * piece // loop.pieces,
+            run_range(&arena, loop.work, loop.context, loop.count * piece // loop.pieces,
                       loop.count * (piece + 1) // loop.pieces)
     except BaseException as error:
         (<list>loop.errors).append((piece, error))
     release(&arena)
 
 
-cdef int for_each(Job job, Stack* stack, Work work, void* context) except -1:
-    """Many matrices are shared among the threads. Of a few, each has all of them."""
+cdef int for_each(Job job, index count, double cost, Work work, void* context) except -1:
+    """The threads share the matrices, each of this cost. Of a few, each has all the threads.
+
+    An error waits for the end of the loop, so that the first in the stack is the one raised.
+    """
+    cdef int threads = threads_for(count * cost)
+    if threads == 1 or count < 2 * threads:
+        with nogil:
+            return run_range(&job.arena, work, context, 0, count)
     cdef list errors = []
-    cdef Loop loop = Loop(work, context, stack.count, 1, <void*>errors)
-    cdef int threads = threads_for(stack.count * stack_work(stack))
+    cdef Loop loop = Loop(work, context, count, min(count, PIECES * threads), <void*>errors)
     with nogil:
-        if threads == 1 or stack.count < PIECES * threads:
-            run_range(&job.arena, &loop, 0, stack.count)
-        else:
-            loop.pieces = PIECES * threads
-            parallel_for(loop.pieces, threads, run_piece, &loop)
+        parallel_for(loop.pieces, threads, run_piece, &loop)
     if errors:
         raise min(errors)[1]
     return 0

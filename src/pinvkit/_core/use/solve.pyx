@@ -51,7 +51,7 @@ cdef struct Problem:
     Source rows  # with these targets
     Fold* fold  # or NULL: the rows are the folded ones, and stand for these
     Moments moments  # X'y is its `cross`, and |y|^2 its `squares`
-    Ridge ridge  # inv(X'X + ridge) as a factor w w'. With no ridge, w is W
+    Ridge ridge  # inv(X'X + ridge) as a factor w w'. With no ridge, w = diag(factor) W
     Precision precision  # of the next gradient
     # What the squares of the residuals come from: nothing yet, a subtraction from |y|^2, or else
     # residuals that were rounded or exact.
@@ -111,7 +111,10 @@ cdef int read_targets(Arena* arena, Problem* p) except -1 nogil:
 
 
 cdef int first_answer(Arena* arena, Problem* p, Mat x) except -1 nogil:
-    """W W' X'y loses the square of the condition, so where that is too much, start from U'y."""
+    """x = w w' X'y, which loses the square of the condition. Refinement wins that back.
+
+    So a tall QR need not keep its Q. Where refinement may not converge, x = w U'y instead.
+    """
     cdef Decomposition* d = p.d
     cdef double* root
     cdef index i
@@ -143,7 +146,8 @@ cdef Precision precision_needed(Problem* p, Mat x, const double* size,
                                 Equations* equations) noexcept nogil:
     """Estimate the errors to first order, with roundings that are independent.
 
-    Return the precision that refinement needs, or PLAIN if the first answer needs no refinement.
+    Return PLAIN if the first answer needs no refinement, EXACT_GRADIENT if only X'r must be found
+    in double-double, and EXACT_BOTH if the residual r must be too.
 
     In scaled units, rounding moves X x by a few epsilons of |x|, and x by |W| times that. It moves
     X'y - X'X x by as much, plus the errors in X'y: half an epsilon of each term, and those of
@@ -182,7 +186,7 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
     read_targets(arena, p)
     prepare_ridge(arena, d, ridge, &p.ridge)
     zero_pair(arena, &x, n, count)
-    first_answer(arena, p, x.hi)
+    first_answer(arena, p, x.hi)  # step 1
 
     cdef Equations equations = Equations(
         context=p, gradient=exact_or_plain_gradient, inverse=ridge_inverse,
@@ -197,7 +201,7 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
     elif not d.rank.gap and d.rank.rank < n:  # a truncated problem has no exact answer to reach
         equations.unit, equations.tolerance, equations.inverse_norm = size, DBL_EPSILON, 1
         p.precision, p.has_squares = PLAIN, False
-    # As a rule, either the first answer stands, or it is refined in double-double.
+    # Step 2. As a rule, either the first answer stands, or it is refined in double-double.
     if p.has_squares and not p.fold:
         p.precision = precision_needed(p, x.hi, size, &equations)
     if p.has_squares and p.precision == PLAIN:  # |y - X x|^2 = |y|^2 - x'X'y
@@ -211,7 +215,7 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
     else:
         p.has_squares = False
     scaled[0] = x.hi
-    if take_least_norm(arena, p, x.hi, size) and d.rank.gap:
+    if take_least_norm(arena, p, x.hi, size) and d.rank.gap:  # step 3
         scale_columns(T(x.hi), d.columns.factor, T(x.hi))
         clear(x.lo)
         p.precision, p.has_squares = EXACT_BOTH, True
@@ -221,7 +225,10 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
 
 
 cdef int take_least_norm(Arena* arena, Problem* p, Mat x, const double* size) except -1 nogil:
-    """Scale x, and shorten it. Return whether that has cancelled most of it."""
+    """Scale x, and shorten it: x_F = inv(I + K'K) K'u and x_B = u - K x_F, for u = x_B + K x_F.
+
+    Return whether that has cancelled most of x.
+    """
     cdef Decomposition* d = p.d
     cdef double* before = doubles(arena, x.cols)
     cdef index k
