@@ -48,7 +48,7 @@ modules = {
   'factor': [
     'cholesky', 'compact_wy', 'givens', 'golub_reinsch', 'gram_schmidt', 'householder', 'jacobi',
     'leaves', 'pivoted_qr', 'rotation_log', 'triangular', 'tsqr',
-    'bidiagonal', 'deflation', 'divide_conquer', 'secular', 'svd',
+    'bidiagonal', 'deflation', 'divide_conquer', 'secular', 'svd', 'tridiagonal',
     'definite', 'explicit', 'magnitudes',
   ],
   'rows': ['moments', 'products', 'remote', 'residuals', 'sizes'],

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from pinvkit._analysis import Core, analyse
 from pinvkit._core.entry import echelon
 from pinvkit._equations import Dependency, _shown, terms_of
 from pinvkit._inputs import MatrixLike, as_matrix
-from pinvkit._level_equations import Dependencies, listed
+from pinvkit._level_equations import listed
 from pinvkit._levels import Eliminated, eliminate_matrix
 from pinvkit._operands import precision_of
 
@@ -36,18 +37,26 @@ class Diagnosis:
     independent : list of int
         The positions of the columns that are not redundant.
 
-    The conditions and the near dependencies are found when they are first read.
+    The equations and the conditions are worked out when they are first read.
     """
 
     shape: tuple[int, int]
     rank: int
-    dependencies: list[Dependency]
     zero_columns: list[Hashable]
     noise_columns: list[Hashable]
-    independent: list[int]
+    _dependencies: Any
     _labels: list[Hashable]
     _core: Core
     _near: float
+
+    @cached_property
+    def dependencies(self) -> list[Dependency]:
+        return self._dependencies.equations(self._labels)
+
+    @cached_property
+    def independent(self) -> list[int]:
+        redundant = set(self.redundant)
+        return [j for j, label in enumerate(self._labels) if label not in redundant]
 
     @property
     def redundant(self) -> list[Hashable]:
@@ -72,8 +81,8 @@ class Diagnosis:
         with np.errstate(all="ignore"):
             fits = fits[:, close] / lengths[:, None] * lengths[close]
         return [
-            Dependency(labels[kept[j]], terms_of(labels, kept, fit), float(gaps[j]))
-            for j, fit in zip(close, fits.T, strict=True)
+            Dependency(labels[kept[j]], terms, float(gaps[j]))
+            for j, terms in zip(close, terms_of(labels, kept, fits), strict=True)
         ]
 
     def __repr__(self) -> str:
@@ -91,9 +100,7 @@ class Diagnosis:
 
 
 class LevelDiagnosis(Diagnosis):
-    """Beside a wide factor. An equation can be as long as the factor, so it waits to be read."""
-
-    _levels: Dependencies
+    """Beside a wide factor. An equation can be as long as the factor, so it is printed in brief."""
 
     def __init__(self, found: Eliminated, labels: list[Hashable]) -> None:
         null = found.null_vectors
@@ -106,18 +113,9 @@ class LevelDiagnosis(Diagnosis):
             near_dependencies=[],
             zero_columns=[labels[j] for j in zero],
             noise_columns=[labels[j] for j in found.noise_columns],
-            _levels=found.dependencies,
+            _dependencies=found.dependencies,
             _labels=labels,
         )
-
-    @cached_property
-    def dependencies(self) -> list[Dependency]:  # type: ignore[override]
-        return self._levels.equations(self._labels)
-
-    @cached_property
-    def independent(self) -> list[int]:  # type: ignore[override]
-        redundant = set(self.redundant)
-        return [j for j, label in enumerate(self._labels) if label not in redundant]
 
     def __repr__(self) -> str:
         head = (
@@ -126,7 +124,7 @@ class LevelDiagnosis(Diagnosis):
         )
         if self.rank == self.shape[1]:
             return f"{head}\nNo column is redundant."
-        lines = self._levels.lines(self._labels)
+        lines = self._dependencies.lines(self._labels)
         if self.noise_columns:
             lines.append(f"only rounding noise is in {listed([*map(_shown, self.noise_columns)])}")
         return "\n  ".join([f"{head}\nDependencies:", *lines])
@@ -182,15 +180,12 @@ def diagnose(
     found = analyse(x, epsilon=precision_of(X, x))
     shape = found.shape
     labels = labels_for(X, names, shape[1])
-    equations = found.dependencies.equations(labels)
-    redundant = {equation.column for equation in equations}
     return Diagnosis(
         shape=shape,
         rank=found.rank,
-        dependencies=equations,
         zero_columns=[labels[j] for j in found.kept.zero_columns(False)],
         noise_columns=[labels[j] for j in found.noise_columns],
-        independent=[j for j, label in enumerate(labels) if label not in redundant],
+        _dependencies=found.dependencies,
         _labels=labels,
         _core=Core(*found.kept.cores()),
         _near=near,

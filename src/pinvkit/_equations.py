@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -44,11 +45,10 @@ class Dependency:
         return f"{_shown(self.column)} = {right or 0}"
 
 
-def terms_of(labels: Sequence[Hashable], columns: Array, values: Array) -> dict[Hashable, float]:
-    used = np.flatnonzero(values)
-    return dict(
-        zip([labels[j] for j in columns[used].tolist()], values[used].tolist(), strict=True)
-    )
+def terms_of(labels: Sequence[Hashable], columns: Array, k: Array) -> list[dict[Hashable, float]]:
+    """For each column of k, its entries that are not zero, by the labels of these columns."""
+    names = [labels[j] for j in columns.tolist()]
+    return [dict(compress(zip(names, row, strict=True), row)) for row in k.T.tolist()]
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,8 @@ class Dependencies:
 
     def equations(self, labels: Sequence[Hashable]) -> list[Dependency]:
         independent, dependent, k = self.echelon()
-        return [
-            Dependency(labels[j], terms_of(labels, independent, values))
-            for j, values in zip(dependent.tolist(), k.T, strict=True)
-        ]
+        terms = zip(dependent.tolist(), terms_of(labels, independent, k), strict=True)
+        return [Dependency(labels[j], own) for j, own in terms]
 
     def lines(self, labels: Sequence[Hashable], factors: Any = None) -> list[str]:
         return list(map(str, self.equations(labels)))

@@ -49,6 +49,7 @@ cdef struct Decomposition:
     Rule rule
     Method method
     Purpose purpose
+    bint needs_basis  # whether a ridge or a null space may be asked for
     # What was found:
     unsigned int route  # a bit for each Step
     Columns columns
@@ -59,7 +60,7 @@ cdef struct Decomposition:
     bint is_shortest  # whether W needs no least-norm step
     bint one_pass  # whether the Gram matrix's W is accurate enough for a pseudo-inverse
     bint is_cautious  # whether something was dropped that a target might show to be real
-    bint needs_svd  # whether the Gram matrix has shown a cutoff among many singular values
+    bint needs_svd  # whether an earlier rung has shown that a cutoff will need it
     bint looks_singular  # whether a symmetric matrix has shown that it will need pivoted QR
     Fold fold
     Decomposition* inner  # of the transpose; or of the independent columns, by a named method

@@ -25,7 +25,7 @@ from pinvkit._core.base.packing cimport choose_packing, unread
 from pinvkit._core.base.powers cimport exponent_of, power_of_two
 from pinvkit._core.base.source cimport REMOTE, source_of
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, by_columns, by_rows, index, nothing
+from pinvkit._core.base.view cimport by_columns, by_rows, index, nothing
 from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, GOLUB_REINSCH, HOUSEHOLDER, JACOBI
 from pinvkit._core.rank.dependencies cimport (
     Basis, core_of, null_length, refine_dependencies, refinement_rate,
@@ -46,9 +46,11 @@ from pinvkit._core.reduce.gram cimport factor_gram, gram_matrix, measure_depende
 from pinvkit._core.reduce.orthogonal cimport reduce_rows
 from pinvkit._core.reduce.reduction cimport FOLDED, GRAM, ITSELF, SEMIDEFINITE, TREE
 from pinvkit._core.reduce.symmetric cimport (
-    Balanced, balance, factor_semidefinite, invert_definite, is_graded,
+    Balanced, balance, effect_of_complement, factor_semidefinite, invert_definite, is_graded,
+    restore_complement,
 )
 from pinvkit._core.reduce.wide cimport find_long_columns, fold_columns
+from pinvkit._core.rows.residuals cimport exact_gram_pass
 
 from pinvkit._core.base import memory
 from pinvkit._core.base.errors import IllConditionedError
@@ -64,6 +66,8 @@ cdef double SCHUR_ROUNDINGS = 90  # the same, for pivoted Cholesky of a singular
 cdef double REFINABLE = 1e11  # past this, far beyond the promised digits, K is left as it is
 cdef double FOLD_EXACT = 300  # up to this, S'V is orthonormal to 13 digits after a second pass
 cdef double FOLD_ONE_PASS = 6  # and up to this, without one
+cdef double FOLD_STANDS = 10  # up to this, answers for the folded matrix have 13 digits for A too
+cdef double FOLD_BY_GRAM = 1e8  # and up to this, S S' in double-double can stand for S
 
 # Ahead of the ladder, the Python layer looks for a wide factor, for levels/ to eliminate.
 WIDE_FACTOR = 256  # levels; with fewer, the Gram matrix is cheap to form and to factor
@@ -93,6 +97,7 @@ cdef Decomposition* request(Arena* arena, Source* rows, Rule rule, Method method
                             Purpose purpose) except NULL nogil:
     cdef Decomposition* d = <Decomposition*>take(arena, sizeof(Decomposition))
     d.rows, d.transposed, d.rule, d.method, d.purpose = rows, NULL, rule, method, purpose
+    d.needs_basis = purpose >= SOLVE
     return d
 
 
@@ -122,7 +127,8 @@ cdef int try_to_decompose(Arena* arena, Decomposition* d, Mat store) except -1 n
     """The ladder. Return False only if the method is Cholesky, and it cannot be accurate."""
     d.route, d.inner, d.small, d.unweighted = 0, NULL, NULL, NULL
     d.is_cautious = d.is_shortest = d.one_pass = d.needs_svd = d.looks_singular = False
-    d.reduction.store, d.reduction.exact_gram.hi = store, nothing()
+    d.reduction.store = store
+    d.reduction.exact_gram.hi = d.reduction.moments.cross.hi = nothing()
     if by_symmetry(arena, d):
         return True
     if d.rows.rows < d.rows.cols:
@@ -146,7 +152,6 @@ cdef int try_to_decompose(Arena* arena, Decomposition* d, Mat store) except -1 n
 cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
     cdef Balanced a
     cdef double condition
-    cdef Mat remainder
     cdef Basis* basis = &d.rank.basis
     cdef index n = d.rows.cols
     if (d.transposed == NULL or d.rows.kind == REMOTE or d.rows.weights
@@ -172,9 +177,10 @@ cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
         record(d, SYMMETRIC, True)
         choose_norm(arena, d)
         return True
+    d.needs_svd = d.rule.has_cutoff  # which is fastest while the matrix is still symmetric
     if d.rule.has_cutoff or d.rule.epsilon > DBL_EPSILON:
         return False
-    if not factor_semidefinite(arena, &a, &d.rule, &d.rank, &remainder):
+    if not factor_semidefinite(arena, &a, &d.rule, &d.rank):
         d.looks_singular = basis.inverse_norm**2 > REFINABLE
         return False
     d.rule.rank = d.rank.rank  # every purpose gets this rank, by whatever rung
@@ -187,12 +193,12 @@ cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
     choose_norm(arena, d)
     shorten(arena, &d.least, d.rank.w)
     d.is_shortest = True
-    # What Cholesky left out, E, moves the projector by |W W' E|. That must be within the promise.
-    product(arena, T(d.rank.w), remainder, &remainder)
-    product(arena, d.rank.w, remainder, &remainder)
-    condition = (estimate_norm(arena, d.rank.w) * d.rank.largest) ** 2
-    d.route *= norm(remainder) <= SCHUR_ROUNDINGS * DBL_EPSILON * condition
-    return d.route != 0
+    if not effect_of_complement(arena, &a, &d.rank) <= SCHUR_ROUNDINGS:
+        if is_graded(a.given):  # in the user's units, first order may not be enough
+            d.route = d.is_shortest = False
+            return False
+        restore_complement(arena, &a, &d.least, d.rank.w)
+    return True
 
 
 cdef int balance_rows(Arena* arena, Decomposition* d, const double* factor) except -1 nogil:
@@ -216,7 +222,7 @@ cdef int gram_is_promising(Arena* arena, Decomposition* d) except -1 nogil:
     """Look at a sample of dense rows, so that an ill-conditioned matrix goes straight to QR."""
     cdef Source sample
     cdef Rule rule = d.rule
-    if d.looks_singular:
+    if d.looks_singular or d.needs_svd:
         return False
     choose_packing(arena, d.rows)
     if (d.purpose == INVERT and not d.rows.packs and d.rows.cols > FEW_COLUMNS
@@ -421,6 +427,13 @@ cdef int decompose_small(Arena* arena, Decomposition* d, Decomposition* inner,
     duplicate(arena, core, &core)
     scale_columns(core, reciprocals(arena, core.cols, inner.columns.factor), core)
     fold.plain = condition <= FOLD_EXACT
+    # With independent rows the residual is zero, and does not magnify the rounding of S S'.
+    cdef bint consistent = direct and v.cols == v.rows
+    fold.stands, fold.gram.hi = consistent and condition <= FOLD_STANDS, nothing()
+    if consistent and not fold.stands and condition <= FOLD_BY_GRAM and d.purpose == SOLVE and (
+        not fold.plain or 2 * d.rows.targets.cols >= v.rows
+    ):
+        exact_gram_pass(arena, &fold.bulk, &fold.gram)
     fold_columns(arena, fold, core)
 
     cdef Source* rows = kept(arena, source_of(fold.small))
@@ -454,7 +467,7 @@ cdef int apply_rule(Arena* arena, Decomposition* d, Method method) except -1 nog
     With no gap, the core is cut as given, unless that would lose plain signal.
     """
     cdef Wanted wanted = COUNT_ONLY if d.purpose == COUNT else (
-        INVERSE_AND_BASIS if d.purpose >= SOLVE else INVERSE
+        INVERSE_AND_BASIS if d.needs_basis else INVERSE
     )
     cdef Rule* rule = &d.rule
     cdef Mat core = d.reduction.core

@@ -8,6 +8,7 @@ cdef struct Tuning:
     index sorted_cols
     index unblocked
     index panel
+    index pivoted_size
     index strip
     index update_strip
     index short_reflector

@@ -80,10 +80,10 @@ cdef index invert_tiny(Arena* arena, Call* call) except -1 nogil:
     cdef bint square = stack.first.rows == stack.first.cols and stack.first.rows > 1
     cdef Source rows
     cdef Mat given
-    if stack.method != AUTO or stack.cutoffs:
+    if stack.method != AUTO:
         return stack.count
-    tiny_pseudo_inverses(arena, &stack.first, stack.count, step, &stack.rule, call.results,
-                         call.ranks)
+    tiny_pseudo_inverses(arena, &stack.first, stack.count, step, &stack.rule, stack.cutoffs,
+                         call.results, call.ranks)
     for number in range(stack.count):
         left += call.ranks[number] == 0
         if (call.ranks[number] and square
@@ -127,6 +127,7 @@ cdef int solve_one(Arena* arena, void* context, index number) except -1 nogil:
                                 squares=NULL)
     if call.squares:
         answer.squares = call.squares + number * k
+    d.needs_basis = call.ridge != 0
     decompose(arena, d, nothing())
     if call.spectra:
         singular_values(arena, d, count, call.spectra + number * count)

@@ -95,7 +95,7 @@ cdef double form_arrow(Problem* p, Node node, Arrow* m) noexcept nogil:
     cdef double alpha = p.b.d[first + k], beta = p.b.e[first + k]
     cdef double size = max(fabs(alpha), fabs(beta))
     m.n, m.head, m.d = n, k, p.out.s + first
-    m.u = block(p.out.u, first * p.vectors, first, n * p.vectors, n)
+    m.u = block(p.out.u, first, first, n, n) if p.out.u.rows else cols_of(p.out.u, first, n)
     m.v = block(p.out.v, first * p.vectors, first, cols if p.vectors else 2, cols)
     m.d[k] = 0
     for j in range(n):
@@ -179,10 +179,10 @@ cdef void update_vectors(Merge* m, bint vectors) noexcept nogil:
     add_group(m, BOTTOM)
     pad(&m.grouped)
     gather_halves(m, arrow.v, split, top_only, both, &m.v)
-    if vectors:
+    if arrow.u.rows:
         gather_halves(m, arrow.u, split, top_only, both, &m.u)
     move_deflated_back(arrow)
-    cdef int threads = min(threads_for((PAIR_WORK / 4 + arrow.u.rows) * n * n),
+    cdef int threads = min(threads_for((PAIR_WORK / 4 + arrow.v.rows) * n * n),
                            m.strips.cols // (2 * m.width))
     m.pieces = min(round_up((n + m.width - 1) // m.width, threads), n)
     parallel_for(m.pieces, threads, multiply_strip, m)
@@ -238,14 +238,15 @@ cdef int give_up() except -1 with gil:
     raise LinAlgError("a secular equation of the SVD did not converge; use method='qr_svd'")
 
 
-cdef int divide_and_conquer(Arena* arena, Bidiagonal* b, bint vectors, Svd* out) except -1 nogil:
+cdef int divide_and_conquer(Arena* arena, Bidiagonal* b, Sides sides, Svd* out) except -1 nogil:
     """The SVD of B, with the singular values in no particular order."""
+    cdef bint vectors = sides != NO_VECTORS
     cdef index n = b.n, j
     cdef int threads = threads_for((PAIR_WORK + n * vectors) * n * n), seat
     cdef Problem p = Problem(b, out, vectors, False, 0, NULL)
     cdef Merge whole
     out.s = doubles(arena, n)
-    empty(arena, &out.u, n * vectors, n)
+    empty(arena, &out.u, n if sides == ALL_VECTORS else 0, n)
     empty(arena, &out.v, n if vectors else 2, n)
     if vectors:  # a block with no rows has V = [1]
         set_identity(out.u)

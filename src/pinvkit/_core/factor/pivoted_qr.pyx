@@ -3,21 +3,29 @@
 Choosing one pivot at a time would keep half of the work out of gemm. But pivoted Cholesky of the
 Gram matrix makes the same choices, until rounding blurs them. So each round takes from it a batch
 of pivots that spans over five orders of magnitude, and factors those by blocked Householder QR.
+Once what is left fits in cache, the textbook's one pivot at a time is faster.
 """
+
+from libc.math cimport sqrt
 
 from pinvkit._core.base.arena cimport doubles, empty, indices, zeros
 from pinvkit._core.base.blas cimport gemm
+from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport (
-    copy, norm, scale_all, set_identity, sort_descending, swap_columns,
+    column_norms, copy, norm, scale_all, set_identity, sort_descending, swap_columns,
 )
 from pinvkit._core.base.powers cimport unit_scale
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, block, cols_of, corner, get, lower, rows_of
+from pinvkit._core.base.tuning cimport tuning
+from pinvkit._core.base.view cimport (
+    T, at, block, cols_of, corner, get, lower, put, round_up, rows_of,
+)
 from pinvkit._core.factor.cholesky cimport pivoted_cholesky
 from pinvkit._core.factor.compact_wy cimport work_size
-from pinvkit._core.factor.householder cimport factor, from_reflectors, panel_width
+from pinvkit._core.factor.householder cimport factor, from_reflectors, make_reflector, panel_width
 
 cdef double BATCH_RANGE = 3e-6  # its square is still well above the rounding of a Gram matrix
+cdef index LONGEST_SUM = 512  # of the plain sums in a single step, as in simd.dot
 
 cdef struct Round:
     Mat a, r, scaled, gram
@@ -77,34 +85,86 @@ cdef index choose_batch(Round* w, index k, double floor, double slack) noexcept 
     return batch
 
 
+cdef index one_at_a_time(Arena* arena, Round* w, index k, double floor,
+                         double* tau) except -1 nogil:
+    """Factor from column k on (Businger and Golub), and return the number of steps in all.
+
+    It works on a copy whose columns fill whole vectors, and are zero above the row in hand.
+    """
+    cdef Mat rest = corner(w.a, k, k), r = corner(w.r, k, k), a
+    cdef double* lengths = w.lengths + k
+    cdef double* row = doubles(arena, rest.cols)
+    cdef index steps = 0, top, longest, j
+    zeros(arena, &a, round_up(rest.rows, simd.lanes), rest.cols)
+    copy(rest, rows_of(a, 0, rest.rows))
+    column_norms(a, lengths)
+    while steps < r.rows:
+        longest, top = steps, steps - steps % simd.lanes
+        for j in range(steps, a.cols):
+            if lengths[j] > lengths[longest]:
+                longest = j
+        if not lengths[longest] > floor:
+            break
+        if longest != steps:
+            swap_columns(corner(a, top, 0), steps, longest)
+            swap_columns(rows_of(w.r, 0, k + steps), k + steps, k + longest)
+            w.order[k + steps], w.order[k + longest] = w.order[k + longest], w.order[k + steps]
+        row[steps] = make_reflector(rest.rows - steps, at(a, steps, steps), tau + k + steps)
+        put(r, steps, steps, row[steps])
+        simd.reflect_and_measure(corner(a, top, steps + 1), steps - top, at(a, top, steps),
+                                 tau[k + steps], row + steps + 1, lengths + steps + 1)
+        for j in range(steps + 1, a.cols):
+            put(r, steps, j, row[j])
+            lengths[j] = sqrt(lengths[j]) if 1e-280 < lengths[j] < 1e280 else norm(cols_of(a, j, 1))
+        steps += 1
+    copy(rows_of(a, 0, rest.rows), rest)
+    return k + steps
+
+
+cdef index in_batches(Arena* arena, Round* w, double floor, double slack,
+                      double* tau) except -1 nogil:
+    """Return the number of steps."""
+    cdef index m = w.a.rows, n = w.a.cols, most = min(m, n), offered = min(n, 4 * m)
+    cdef index k = 0, batch, j
+    cdef Mat t
+    w.ranking, w.swaps, w.left = indices(arena, n), indices(arena, offered), doubles(arena, offered)
+    empty(arena, &w.scaled, m, offered)
+    empty(arena, &w.gram, offered, offered)
+    empty(arena, &t, panel_width(m, most, False), most)
+    cdef double* work = doubles(arena, work_size(t, n))
+    while k < most:
+        if fits_in_cache(corner(w.a, k, k)):
+            return one_at_a_time(arena, w, k, floor, tau)
+        batch = choose_batch(w, k, floor, slack)
+        stop_if_interrupted()
+        if batch == 0:
+            break
+        factor(corner(w.a, k, k), block(w.r, k, k, batch, n - k), cols_of(t, 0, batch), work)
+        for j in range(batch):
+            tau[k + j] = get(t, j % t.rows, j)
+        k += batch
+    return k
+
+
+cdef inline bint fits_in_cache(Mat a) noexcept nogil:
+    return a.rows * a.cols <= tuning.pivoted_size and a.rows <= LONGEST_SUM
+
+
 cdef int pivoted_qr(Arena* arena, Mat a, double floor, double slack,
                     PivotedQr* out) except -1 nogil:
     """Factor A, stored by columns, in place, until no column longer than `floor` remains.
 
     A pivot is at least `slack` times the longest column; below 1, wide input takes fewer rounds.
     """
-    cdef index m = a.rows, n = a.cols, most = min(m, n), offered = min(n, 4 * m), k = 0, batch, j
+    cdef index m = a.rows, n = a.cols, most = min(m, n), k, j
+    cdef double* tau = doubles(arena, most)
     cdef Round w
-    cdef Mat t
     zeros(arena, &out.qr.r, most, n)
     out.order = indices(arena, n)
-    w.a, w.r, w.order = a, out.qr.r, out.order
-    w.ranking, w.lengths = indices(arena, n), doubles(arena, n)
-    w.swaps, w.left = indices(arena, offered), doubles(arena, offered)
-    empty(arena, &w.scaled, m, offered)
-    empty(arena, &w.gram, offered, offered)
-    empty(arena, &t, panel_width(m, most, False), most)
-    cdef double* work = doubles(arena, work_size(t, n))
-    cdef double* tau = doubles(arena, most)
-    while k < most:
-        batch = choose_batch(&w, k, floor, slack)
-        stop_if_interrupted()
-        if batch == 0:
-            break
-        factor(corner(a, k, k), block(w.r, k, k, batch, n - k), cols_of(t, 0, batch), work)
-        for j in range(batch):
-            tau[k + j] = get(t, j % t.rows, j)
-        k += batch
+    w.a, w.r, w.order, w.lengths = a, out.qr.r, out.order, doubles(arena, n)
+    k = one_at_a_time(arena, &w, 0, floor, tau) if fits_in_cache(a) else in_batches(
+        arena, &w, floor, slack, tau
+    )
     out.steps, out.rest = k, w.lengths
     for j in range(k if k == most else n, n):
         out.rest[j] = 0

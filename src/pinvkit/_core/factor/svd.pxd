@@ -19,6 +19,7 @@ cdef struct Vectors:
 cdef struct FactoredSvd:
     Vectors u, v
     double* s
+    double* signs  # or NULL. For a symmetric matrix, U is V diag(signs)
     index count  # of the singular values
 
 cdef bint is_worth_qr(index rows, index cols) noexcept nogil

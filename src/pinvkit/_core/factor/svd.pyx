@@ -5,22 +5,30 @@
     3. Find B = U S V', by Golub and Reinsch's sweeps or, fastest, by divide and conquer.
     4. Multiply out Q U and P V.
 
+For the fastest SVD of a symmetric matrix, step 2 is A = Q T Q', and U is V up to signs.
 A caller that needs few of the vectors, or only their products, can stop before step 4.
 """
 
+from libc.math cimport copysign, fabs
 from libc.string cimport memcpy
 
 from pinvkit._core.base.arena cimport doubles, empty, indices
-from pinvkit._core.base.matrix cimport copy, sort_descending
+from pinvkit._core.base.matrix cimport copy, scale_columns, sort_descending
+from pinvkit._core.base.symmetry cimport is_symmetric
 from pinvkit._core.base.threads cimport parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.tuning cimport tuning
-from pinvkit._core.base.view cimport T, at, cols_of, corner, nothing, rows_of
+from pinvkit._core.base.view cimport T, at, by_columns, cols_of, corner, get, nothing, rows_of
 from pinvkit._core.factor.bidiagonal cimport Bidiagonal, Reflectors, bidiagonalise
-from pinvkit._core.factor.divide_conquer cimport divide_and_conquer
+from pinvkit._core.factor.divide_conquer cimport (
+    ALL_VECTORS, NO_VECTORS, RIGHT_VECTORS, divide_and_conquer,
+)
 from pinvkit._core.factor.golub_reinsch cimport golub_reinsch
 from pinvkit._core.factor.householder cimport from_reflectors, householder_qr, q_times
 from pinvkit._core.factor.jacobi cimport jacobi_svd
 from pinvkit._core.factor.magnitudes cimport bring_into_range
+from pinvkit._core.factor.tridiagonal cimport (
+    Tridiagonal, rayleigh_quotient, shifted_root, tridiagonalise,
+)
 from pinvkit._core.factor.tsqr cimport AUTO, GOLUB_REINSCH, JACOBI, QR_SVD
 
 # For U and for V: the columns, their new order, and room for one of them.
@@ -33,6 +41,11 @@ cdef struct Sorting:
 cdef bint is_worth_qr(index rows, index cols) noexcept nogil:
     """QR takes half the arithmetic of bidiagonalisation for each row, but adds a third factor."""
     return rows >= 2 * cols and rows * cols >= tuning.qr_first_size
+
+
+cdef bint is_exactly_symmetric(Mat a) noexcept nogil:
+    return (a.rows == a.cols > 2 and get(a, 0, 1) == get(a, 1, 0)
+            and is_symmetric(a if a.rs == 1 else T(a), 0))
 
 
 cdef void sort_columns(void* context, index side, int seat) noexcept nogil:
@@ -84,6 +97,25 @@ cdef int keep_side(Arena* arena, Reflectors reflectors, index skipped, Mat core,
     return from_reflectors(arena, reflectors.v, reflectors.tau, &out.inner)
 
 
+cdef int factor_symmetric(Arena* arena, Mat a, FactoredSvd* out) except -1 nogil:
+    """Steps 2 and 3, with the eigenvalues of T as signed singular values."""
+    cdef index n = a.rows, j
+    cdef Tridiagonal t
+    cdef Bidiagonal b
+    cdef Svd core
+    tridiagonalise(arena, a, &t)
+    shifted_root(arena, &t, &b)
+    divide_and_conquer(arena, &b, RIGHT_VECTORS, &core)
+    core.u = by_columns(doubles(arena, n), 1, n)  # the signs, which are sorted with the vectors
+    for j in range(n):
+        core.s[j] = rayleigh_quotient(&t, at(core.v, 0, j))
+        core.u.p[j], core.s[j] = copysign(1, core.s[j]), fabs(core.s[j]) / t.scale
+    sort_svd(arena, n, True, &core)
+    out.count, out.s, out.signs = n, core.s, core.u.p
+    out.u.rows, out.v.rows, out.v.has_outer = n, n, False
+    return keep_side(arena, t.q, 1, core.v, &out.v)
+
+
 cdef int factor_svd(Arena* arena, Mat a, Method method, bint vectors,
                     FactoredSvd* out) except -1 nogil:
     """Steps 1 to 3. A wide matrix runs transposed."""
@@ -94,8 +126,11 @@ cdef int factor_svd(Arena* arena, Mat a, Method method, bint vectors,
     cdef Bidiagonal b
     cdef Svd core
     cdef index j
+    if vectors and not by_sweeps and is_exactly_symmetric(a):
+        return factor_symmetric(arena, a, out)
     if a.rows < a.cols:
         a, left, right = T(a), right, left
+    out.signs = NULL
     out.count, left.rows, right.rows = a.cols, a.rows, a.cols
     left.has_outer, right.has_outer = not by_sweeps and is_worth_qr(a.rows, a.cols), False
     if left.has_outer:
@@ -105,7 +140,7 @@ cdef int factor_svd(Arena* arena, Mat a, Method method, bint vectors,
     if by_sweeps:
         golub_reinsch(arena, &b, vectors, &core)
     else:
-        divide_and_conquer(arena, &b, vectors, &core)
+        divide_and_conquer(arena, &b, ALL_VECTORS if vectors else NO_VECTORS, &core)
     sort_svd(arena, b.n, vectors, &core)
     out.s = core.s
     for j in range(b.n):
@@ -136,16 +171,20 @@ cdef int transform_back(Arena* arena, Vectors* vectors, Mat seed, Mat out) excep
     return stop_if_interrupted()
 
 
+cdef int form_vectors(Arena* arena, FactoredSvd* svd, Mat u, Mat v) except -1 nogil:
+    """Fill in the first columns of U and of V."""
+    transform_back(arena, &svd.v, cols_of(svd.v.core, 0, v.cols), v)
+    if svd.signs:
+        scale_columns(v, svd.signs, u)
+        return 0
+    return transform_back(arena, &svd.u, cols_of(svd.u.core, 0, u.cols), u)
+
+
 cdef int leading_vectors(Arena* arena, FactoredSvd* svd, index count, Mat* u,
                          Mat* v) except -1 nogil:
-    """Form the first `count` columns of U and of V. Either may be NULL."""
-    if u:
-        empty(arena, u, svd.u.rows, count)
-        transform_back(arena, &svd.u, cols_of(svd.u.core, 0, count), u[0])
-    if v:
-        empty(arena, v, svd.v.rows, count)
-        transform_back(arena, &svd.v, cols_of(svd.v.core, 0, count), v[0])
-    return 0
+    empty(arena, u, svd.u.rows, count)
+    empty(arena, v, svd.v.rows, count)
+    return form_vectors(arena, svd, u[0], v[0])
 
 
 cdef int by_jacobi(Arena* arena, Mat a, bint vectors, Svd* out) except -1 nogil:
@@ -171,8 +210,7 @@ cdef int svd_into(Arena* arena, Mat a, Method method, Svd* out) except -1 nogil:
     factor_svd(arena, a, method, vectors, &parts)
     out.s = parts.s
     if vectors:
-        transform_back(arena, &parts.u, parts.u.core, out.u)
-        transform_back(arena, &parts.v, parts.v.core, out.v)
+        form_vectors(arena, &parts, out.u, out.v)
     return 0
 
 

@@ -29,7 +29,9 @@ from pinvkit._core.factor.householder cimport (
 from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
 from pinvkit._core.factor.svd cimport FactoredSvd, Svd, bidiagonal_svd, leading_vectors, small_svd
 from pinvkit._core.factor.tsqr cimport GOLUB_REINSCH, JACOBI, QR_SVD
-from pinvkit._core.rank.dependencies cimport embed, express_rest, invert_basis, shrink_basis
+from pinvkit._core.rank.dependencies cimport (
+    embed, express_rest, invert_basis, refinement_rate, shrink_basis,
+)
 from pinvkit._core.rank.rule cimport (
     CAUTIOUS, CLEAR, NOISE, SIGNAL, Cut, cut_at, rounding_cut, share_ratio,
 )
@@ -225,6 +227,7 @@ cdef int by_svd(Arena* arena, Mat a, Rule* rule, Columns* columns, Cut cut, Meth
     rows_scaled(arena, cut.weight, svd.v, &out.w)
     scale_columns(out.w, reciprocals(arena, r, svd.s), out.w)  # W = V inv(S)
     out.inverse_norm = estimate_norm(arena, out.w)
+    out.basis.rate = refinement_rate(out.inverse_norm)
     if wanted == INVERSE_AND_BASIS or not rule.has_cutoff:
         basis_from_svd(arena, svd.v, svd.s, count, cut, &out.basis)
     if not rule.has_cutoff:

@@ -8,18 +8,22 @@ doubt, the caller goes on as if A were not symmetric.
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 
+from pinvkit._core.base.algebra cimport product, rows_scaled
 from pinvkit._core.base.arena cimport doubles, empty, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.estimate cimport SHORTFALL, estimate_norm
-from pinvkit._core.base.matrix cimport column_norms, scale_columns
+from pinvkit._core.base.matrix cimport (
+    add, column_norms, copy, gather_columns, norm, scale_all, scale_columns, scatter_columns,
+)
 from pinvkit._core.base.powers cimport is_safe
 from pinvkit._core.base.source cimport load_rows
 from pinvkit._core.base.symmetry cimport is_symmetric
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, block, by_rows, get, index, put, upper
-from pinvkit._core.factor.cholesky cimport cholesky, cholesky_inverse
+from pinvkit._core.base.view cimport T, block, by_rows, cols_of, get, index, put, upper
+from pinvkit._core.factor.cholesky cimport cholesky, cholesky_inverse, mirror_upper
 from pinvkit._core.factor.magnitudes cimport view_or_load
 from pinvkit._core.rank.dependencies cimport Basis, null_length
+from pinvkit._core.rank.least_norm cimport project
 from pinvkit._core.rank.reveal cimport from_basis
 from pinvkit._core.rank.rule cimport (
     CLEAR, NOISE, UNIT_LENGTH, count_zeroed, measure_columns, threshold,
@@ -111,13 +115,9 @@ cdef int invert_definite(Arena* arena, Balanced* a, Rule* rule, Reduction* out,
     return True
 
 
-cdef int factor_semidefinite(Arena* arena, Balanced* a, Rule* rule, Rank* out,
-                             Mat* remainder) except -1 nogil:
-    """Return whether pivoted Cholesky leaves only noise: the Schur complement A_FF - R12' R12.
-
-    `remainder` is its longest column, in place among n rows, and stretched to its norm.
-    """
-    cdef index n = a.given.rows, longest = 0, i, j
+cdef int factor_semidefinite(Arena* arena, Balanced* a, Rule* rule, Rank* out) except -1 nogil:
+    """Return whether pivoted Cholesky leaves only noise in the Schur complement."""
+    cdef index n = a.given.rows, i, j
     cdef const double* factor = a.roots.factor
     cdef Basis* basis = &out.basis
     cdef Mat gram, complement
@@ -140,12 +140,63 @@ cdef int factor_semidefinite(Arena* arena, Balanced* a, Rule* rule, Rank* out,
     for j in range(d):  # column j of the complement is A z
         if not lengths[j] <= null_length(basis, j) * threshold(rule, NOISE, False, largest):
             return False
-        longest = j if lengths[j] > lengths[longest] else longest
         basis.residual[j] = 0
         basis.noise[j] = null_length(basis, j) * basis.rate / max(basis.inverse_norm, 1)
-    zeros(arena, remainder, n, 1)
-    cdef double stretch = estimate_norm(arena, complement) / (lengths[longest] or 1)
-    for i in range(d):
-        put(remainder[0], rest[i], 0, stretch * get(complement, i, longest))
+    a.complement = complement
     from_basis(arena, out)
     return True
+
+
+cdef double effect_of_complement(Arena* arena, Balanced* a, Rank* rank) except -1 nogil:
+    """How far leaving out E moves the projector, |W W' E|, in units of condition x epsilon.
+
+    W is the shortest. The longest column of E, stretched to the norm of E, stands for all of them.
+    """
+    cdef double* lengths = doubles(arena, a.complement.cols)
+    cdef index longest = 0, j
+    cdef Mat probe
+    column_norms(a.complement, lengths)
+    for j in range(a.complement.cols):
+        longest = j if lengths[j] > lengths[longest] else longest
+    zeros(arena, &probe, rank.w.rows, 1)
+    scatter_columns(T(cols_of(a.complement, longest, 1)), rank.basis.order + rank.rank, T(probe))
+    product(arena, T(rank.w), probe, &probe)
+    product(arena, rank.w, probe, &probe)
+    return norm(probe) * estimate_norm(arena, a.complement) / (lengths[longest] or 1) / (
+        DBL_EPSILON * (estimate_norm(arena, rank.w) * rank.largest) ** 2
+    )
+
+
+cdef int restore_complement(Arena* arena, Balanced* a, LeastNorm* least, Mat w) except -1 nogil:
+    """E is the rounding of A times |K|^2. Take it into the shortest W, to first order (Wedin):
+
+        W += (I - P) E W (W'W) - W (W'E W) / 2,  in the user's units, with P = A pinv(A).
+    """
+    cdef Basis* basis = &least.given
+    cdef LeastNorm rough = least[0]
+    cdef double* back = doubles(arena, w.rows)
+    cdef Mat w_f, image, inner, user, tilt, step
+    cdef index j
+    empty(arena, &w_f, basis.nullity, w.cols)
+    gather_columns(T(w), basis.order + basis.rank, T(w_f))
+    product(arena, a.complement, w_f, &image)  # the rows of E W that are not zero
+    rows_scaled(arena, a.roots.factor, w, &user)
+    empty(arena, &inner, w.cols, w.cols)
+    gemm(1, T(user), user, 0, upper(inner))
+    mirror_upper(inner)
+    product(arena, image, inner, &step)
+    zeros(arena, &tilt, w.rows, w.cols)
+    scatter_columns(T(step), basis.order + basis.rank, T(tilt))
+    for j in range(w.rows):
+        back[j] = a.roots.factor[j] ** -2
+    scale_columns(T(tilt), back, T(tilt))
+    gemm(1, T(w_f), image, 0, upper(inner))
+    mirror_upper(inner)
+    copy(tilt, user)
+    gemm(-0.5, w, inner, 1, user)
+    add(user, w)
+    rough.is_long = False  # so small a term needs few digits
+    project(arena, &rough, tilt)
+    scale_all(tilt, -1)
+    add(tilt, w)
+    return 0

@@ -12,8 +12,9 @@ from libc.math cimport INFINITY, sqrt
 
 from pinvkit._core.base.algebra cimport duplicate, product_by_rows
 from pinvkit._core.base.arena cimport doubles, empty, indices, zero_pair
+from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.double_double cimport Long, add_to_entry, entry, part_of, set_entry, times
-from pinvkit._core.base.matrix cimport copy, scale_all, scatter_columns, sort_descending
+from pinvkit._core.base.matrix cimport add, copy, scale_all, scatter_columns, sort_descending
 from pinvkit._core.base.packing cimport choose_packing, unread
 from pinvkit._core.base.powers cimport is_safe
 from pinvkit._core.base.source cimport load_rows, load_targets
@@ -76,6 +77,10 @@ cdef int find_long_columns(Arena* arena, Source* transposed, bint as_given, bint
 
 cdef int gram_times(Arena* arena, Fold* fold, Pair v, Pair* out) except -1 nogil:
     """S S' V, exactly."""
+    if fold.gram.hi.p:
+        exact_product(arena, fold.gram.hi, v, out)
+        gemm(1, fold.gram.lo, v.hi, 1, out.lo)
+        return 0
     gradient_pass(arena, &fold.bulk, v, EXACT_BOTH, out, NULL)
     scale_all(out.hi, -1)
     scale_all(out.lo, -1)
@@ -94,6 +99,7 @@ cdef int fold_columns(Arena* arena, Fold* fold, Mat core) except -1 nogil:
         load_rows(&fold.bulk, fold.long[j], T(cols_of(fold.small, j, 1)))
     if not fold.plain:
         gram_times(arena, fold, Pair(fold.v, nothing()), &exact)
+        add(exact.lo, exact.hi)
         core = T(exact.hi)
     copy(T(core), cols_of(fold.small, fold.count, fold.v.cols))
     return 0

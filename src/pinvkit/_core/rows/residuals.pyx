@@ -5,12 +5,15 @@ A source with no targets has Y = 0. V is in double-double; PLAIN precision ignor
 
 from libc.string cimport memcpy
 
+from pinvkit._core.base.algebra cimport identity
 from pinvkit._core.base.arena cimport doubles, empty, zero_pair
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.blocks cimport ADD, Block, Pass, new_pass, run_pass
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.double_double cimport Long, columns_of, entry, set_entry, times
-from pinvkit._core.base.matrix cimport clear, column_norms, copy, scale_all, scale_columns
+from pinvkit._core.base.matrix cimport (
+    clear, column_norms, copy, scale_all, scale_columns, sum_of_squares,
+)
 from pinvkit._core.base.packing cimport block_height, choose_packing, is_all_packed
 from pinvkit._core.base.source cimport REMOTE, load_targets, source_of
 from pinvkit._core.base.view cimport (
@@ -26,7 +29,7 @@ cdef struct Residuals:
     Pair by_columns, by_rows  # V, for dense rows and for packed ones
     index count, width  # of the targets; and with the padding that packed rows need
     Precision precision  # dense rows take anything but PLAIN as EXACT_BOTH
-    bint want_gradient
+    bint want_gradient, has_lo  # the second of V
     Pair keep  # where to put E, or nothing
 
 
@@ -86,7 +89,7 @@ cdef void exact_rows(Residuals* r, Source* source, Block* b, Pair h,
         count = min(r.count - first, GROUP)
         e = Pair(padded(memory, b.rows, count), padded(memory + size * count, b.rows, count))
         start_residual(source, b, first, e.hi)
-        simd.dense_residual(x, lengths, columns_of(r.by_columns, first, count), e)
+        simd.dense_residual(x, lengths, columns_of(r.by_columns, first, count), e, r.has_lo)
         finish_residual(r, b, first, rows_of(e.hi, 0, b.rows), squares)
         if r.keep.lo.p:
             copy(rows_of(e.lo, 0, b.rows),
@@ -96,7 +99,8 @@ cdef void exact_rows(Residuals* r, Source* source, Block* b, Pair h,
                 for i in range(b.rows):
                     set_entry(e, i, k, times(Long(b.weights[i], 0), entry(e, i, k)))
             column_norms(e.hi, lengths + n)
-            simd.dense_gradient(x, lengths, e, lengths + n, columns_of(h, first, count))
+            simd.dense_gradient(x, lengths, e, lengths + n, columns_of(h, first, count),
+                                sum_of_squares(e.lo) != 0)
 
 
 cdef void visit(void* context, Source* source, Block* b) noexcept nogil:
@@ -151,7 +155,9 @@ cdef int run(Arena* arena, Source* source, Pair v, Residuals* r, Pair* totals) e
         arranged(arena, v.lo, r.width, &r.by_rows.lo)
     if not is_all_packed(source):
         arranged(arena, v.hi, 0, &r.by_columns.hi)
-        if r.precision != PLAIN:
+        r.by_columns.lo = r.by_columns.hi
+        r.has_lo = r.precision != PLAIN and v.lo.p != NULL and sum_of_squares(v.lo) != 0
+        if r.has_lo:
             arranged(arena, v.lo, 0, &r.by_columns.lo)
     cdef index height = 1 + (n if r.want_gradient or source.packs else 0)
     cdef Pass task = new_pass(visit, r, ADD, height * r.width,
@@ -193,6 +199,17 @@ cdef int residual_pass(Arena* arena, Source* source, Pair v, Pair e) except -1 n
     cdef Pair totals
     r.precision, r.want_gradient, r.keep = EXACT_BOTH, False, e
     return run(arena, source, v, &r, &totals)
+
+
+cdef int exact_gram_pass(Arena* arena, Source* source, Pair* out) except -1 nogil:
+    """The whole of X'W X in double-double, as the gradient at V = -I."""
+    choose_packing(arena, source)
+    cdef Source rows = source[0]
+    cdef Mat v
+    rows.targets = nothing()
+    identity(arena, rows.cols, &v)
+    scale_all(v, -1)
+    return gradient_pass(arena, &rows, Pair(v, nothing()), EXACT_BOTH, out, NULL)
 
 
 cdef int exact_product(Arena* arena, Mat a, Pair b, Pair* out) except -1 nogil:

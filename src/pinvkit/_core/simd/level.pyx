@@ -7,7 +7,7 @@ from pinvkit._core.simd.packed cimport pack, packed_gram, packed_multiply
 from pinvkit._core.simd.panels cimport panel_step
 from pinvkit._core.simd.pivots cimport finish_column
 from pinvkit._core.simd.products cimport inner_products, outer_products, scalar_products
-from pinvkit._core.simd.reflections cimport reflect_columns
+from pinvkit._core.simd.reflections cimport reflect_and_measure, reflect_columns, reflect_symmetric
 from pinvkit._core.simd.residuals cimport (
     add_row_multiple, dense_gradient, dense_residual, fold, packed_residual,
 )
@@ -16,7 +16,7 @@ from pinvkit._core.simd.rotations cimport (
 )
 from pinvkit._core.simd.secular cimport arrow_vectors, find_roots, fit_weights
 from pinvkit._core.simd.table cimport Loops
-from pinvkit._core.simd.tiny cimport tiny_pinv
+from pinvkit._core.simd.tiny cimport tiny_pinv, tiny_svd
 from pinvkit._core.simd.vec cimport LANES
 from pinvkit._core.simd.vectors cimport axpy, dot, scale, transpose
 
@@ -43,6 +43,8 @@ cdef Loops table = Loops(
     packed_residual=packed_residual,
     finish_column=finish_column,
     reflect_columns=reflect_columns,
+    reflect_symmetric=reflect_symmetric,
+    reflect_and_measure=reflect_and_measure,
     find_roots=find_roots,
     fit_weights=fit_weights,
     arrow_vectors=arrow_vectors,
@@ -52,6 +54,7 @@ cdef Loops table = Loops(
     make_chains=make_chains,
     apply_chains=apply_chains,
     tiny_pinv=tiny_pinv,
+    tiny_svd=tiny_svd,
 )
 
 loops = PyCapsule_New(&table, NULL, NULL)

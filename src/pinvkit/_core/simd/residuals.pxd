@@ -6,11 +6,13 @@
 
 from libc.math cimport fabs
 
-from pinvkit._core.base.double_double cimport Long
+from pinvkit._core.base.double_double cimport Long, columns_of, part_of
 from pinvkit._core.base.double_double cimport two_sum as long_sum
 from pinvkit._core.base.view cimport Mat, Packed, at, cols_of, index
 from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Pair, Precision
-from pinvkit._core.simd.vec cimport LANES, above, fused, lane_sum, load, mul_add, splat, store, vec
+from pinvkit._core.simd.vec cimport (
+    LANES, above, fused, lane_sum, lane_sums, load, mul_add, splat, store, vec,
+)
 
 cdef struct Sum:
     vec hi, lo
@@ -43,79 +45,133 @@ cdef inline void fold(index n, double* hi, double* lo) noexcept nogil:
         store(lo + i, s.lo)
 
 
-cdef inline Sum add_product(Sum total, vec x, vec hi, vec lo) noexcept nogil:
-    """total += x (hi + lo), where total.hi is offset so far that no term moves it by half.
+cdef inline Sum add_product(Sum total, vec x, Sum v, bint has_lo) noexcept nogil:
+    """total += x v, where total.hi is offset so far that no term moves it by half.
 
     The move of total.hi is then exact, and one more fused multiply-add finds what it lost.
     """
-    cdef vec moved = fused(x, hi, total.hi)
-    return Sum(moved, total.lo + mul_add(x, lo, fused(x, hi, total.hi - moved)))
+    cdef vec moved = fused(x, v.hi, total.hi)
+    cdef vec lost = fused(x, v.hi, total.hi - moved)
+    return Sum(moved, total.lo + (mul_add(x, v.lo, lost) if has_lo else lost))
 
 
-cdef inline void subtract_products(Mat x, const double* lengths, const double* hi,
-                                   const double* lo, double* e_hi, double* e_lo) noexcept nogil:
-    """e -= X v, for one target. Lanes run down the rows."""
-    cdef Sum s[4]
-    cdef Sum total
-    cdef double offset = 0
-    cdef index i, j, u
-    for j in range(x.cols):
-        offset += 4 * lengths[j] * fabs(hi[j])
+cdef inline void subtract_products(Mat x, const double* lengths, Pair v, Pair e, int wide,
+                                   bint has_lo) noexcept nogil:
+    """E -= X V, for `wide` targets. Lanes run down the rows."""
+    cdef Sum s[2][4]
+    cdef Sum total, weight
+    cdef double offset[2]
+    cdef index i, j, k, u, place
+    for k in range(wide):
+        offset[k] = 4 * magnitude_dot(x.cols, lengths, v.hi.p + k * v.hi.cs)
     for i from 0 <= i < x.rows by 4 * LANES:
-        for u in range(4):
-            s[u] = Sum(splat(offset), splat(0))
-        for j in range(x.cols):
+        for k in range(wide):
             for u in range(4):
-                s[u] = add_product(s[u], load(x.p + j * x.cs + i + u * LANES), splat(hi[j]),
-                                   splat(lo[j]))
-        for u in range(4):
-            total = two_sum(load(e_hi + i + u * LANES), splat(offset) - s[u].hi)
-            total = two_sum(total.hi, total.lo - s[u].lo)
-            store(e_hi + i + u * LANES, total.hi)
-            store(e_lo + i + u * LANES, total.lo)
+                s[k][u] = Sum(splat(offset[k]), splat(0))
+        for j in range(x.cols if offset[0] + offset[wide - 1] != 0 else 0):
+            for k in range(wide):
+                weight = Sum(splat(v.hi.p[k * v.hi.cs + j]),
+                             splat(v.lo.p[k * v.lo.cs + j] if has_lo else 0))
+                for u in range(4):
+                    s[k][u] = add_product(s[k][u], load(x.p + j * x.cs + i + u * LANES), weight,
+                                          has_lo)
+        for k in range(wide):
+            for u in range(4):
+                place = k * e.hi.cs + i + u * LANES
+                total = two_sum(load(e.hi.p + place), splat(offset[k]) - s[k][u].hi)
+                total = two_sum(total.hi, total.lo - s[k][u].lo)
+                store(e.hi.p + place, total.hi)
+                store(e.lo.p + place, total.lo)
 
 
-cdef inline void dense_residual(Mat x, const double* lengths, Pair v, Pair e) noexcept nogil:
+cdef inline double magnitude_dot(index n, const double* x, const double* y) noexcept nogil:
+    """The sum of x |y|."""
+    cdef vec part = splat(0), entry
+    cdef index i, whole = n - n % LANES
+    for i from 0 <= i < whole by LANES:
+        entry = load(y + i)
+        part = mul_add(load(x + i), above(entry, splat(0), entry, -entry), part)
+    cdef double total = lane_sum(part)
+    for i in range(whole, n):
+        total += x[i] * fabs(y[i])
+    return total
+
+
+cdef inline void residual_tiles(Mat x, const double* lengths, Pair v, Pair e,
+                                bint has_lo) noexcept nogil:
+    """With the 32 registers of AVX-512, two targets share each load of X."""
+    cdef index paired = e.hi.cols - e.hi.cols % 2 if LANES == 8 else 0, k
+    for k in range(0, paired, 2):
+        subtract_products(x, lengths, columns_of(v, k, 2), columns_of(e, k, 2), 2, has_lo)
+    for k in range(paired, e.hi.cols):
+        subtract_products(x, lengths, columns_of(v, k, 1), columns_of(e, k, 1), 1, has_lo)
+
+
+cdef inline void dense_residual(Mat x, const double* lengths, Pair v, Pair e,
+                                bint has_lo) noexcept nogil:
     """E = Y - X V, where e.hi holds Y. `lengths` are those of the columns of X.
 
     All are stored by columns, and X and E are padded with zeros to a multiple of four vectors.
+    Unless it `has_lo`, V is in plain double, which spares a third of the work.
     """
-    cdef index k
-    for k in range(e.hi.cols):
-        subtract_products(x, lengths, at(v.hi, 0, k), at(v.lo, 0, k), at(e.hi, 0, k),
-                          at(e.lo, 0, k))
+    if has_lo:
+        residual_tiles(x, lengths, v, e, True)
+    else:
+        residual_tiles(x, lengths, v, e, False)
 
 
-cdef inline void add_inner_products(Mat x, const double* lengths, const double* hi,
-                                    const double* lo, double length, double* h_hi, double* h_lo,
-                                    index step, int count) noexcept nogil:
-    """h += X' e, for `count` columns of X and an e of this length."""
-    cdef Sum s[4]
+cdef inline void add_inner_products(Mat x, const double* lengths, Pair e, const double* e_lengths,
+                                    Pair h, int count, int wide, bint has_lo) noexcept nogil:
+    """H += X' E, for `count` columns of X and `wide` of E."""
+    cdef Sum s[2][4]
+    cdef vec parts[16]
+    cdef double sums[16 + LANES]
+    cdef Sum entry
     cdef Long total
-    cdef index i, u
-    for u in range(count):
-        s[u] = Sum(splat(4 * lengths[u] * length), splat(0))
-    for i from 0 <= i < x.rows by LANES:
+    cdef index i, k, u, place
+    for k in range(wide):
         for u in range(count):
-            s[u] = add_product(s[u], load(x.p + u * x.cs + i), load(hi + i), load(lo + i))
-    for u in range(count):  # the lanes are multiples of one last place, so their sum is exact
-        total = long_sum(h_hi[u * step], lane_sum(s[u].hi - splat(4 * lengths[u] * length)))
-        h_hi[u * step] = total.hi
-        h_lo[u * step] += total.lo + lane_sum(s[u].lo)
+            s[k][u] = Sum(splat(4 * lengths[u] * e_lengths[k]), splat(0))
+    for i from 0 <= i < x.rows by LANES:
+        for k in range(wide):
+            entry = Sum(load(e.hi.p + k * e.hi.cs + i), load(e.lo.p + k * e.hi.cs + i))
+            for u in range(count):
+                s[k][u] = add_product(s[k][u], load(x.p + u * x.cs + i), entry, has_lo)
+    for k in range(wide):
+        for u in range(count):  # the high lanes are multiples of one last place, so sum exactly
+            parts[2 * (k * count + u)] = s[k][u].hi - splat(4 * lengths[u] * e_lengths[k])
+            parts[2 * (k * count + u) + 1] = s[k][u].lo
+    lane_sums(parts, 2 * wide * count, sums)
+    for k in range(wide):
+        for u in range(count):
+            place = u * h.hi.rs + k
+            total = long_sum(h.hi.p[place], sums[2 * (k * count + u)])
+            h.hi.p[place] = total.hi
+            h.lo.p[place] += total.lo + sums[2 * (k * count + u) + 1]
+
+
+cdef inline void gradient_rows(Mat x, const double* lengths, Pair e, const double* e_lengths,
+                               Pair h, int count, bint has_lo) noexcept nogil:
+    cdef index paired = e.hi.cols - e.hi.cols % 2 if LANES == 8 else 0, k
+    for k in range(0, paired, 2):
+        add_inner_products(x, lengths, columns_of(e, k, 2), e_lengths + k, columns_of(h, k, 2),
+                           count, 2, has_lo)
+    for k in range(paired, e.hi.cols):
+        add_inner_products(x, lengths, columns_of(e, k, 1), e_lengths + k, columns_of(h, k, 1),
+                           count, 1, has_lo)
 
 
 cdef inline void dense_gradient(Mat x, const double* lengths, Pair e, const double* e_lengths,
-                                Pair h) noexcept nogil:
-    """H += X' E, with X and E as in dense_residual."""
-    cdef index whole = x.cols - x.cols % 4, j, k
+                                Pair h, bint has_lo) noexcept nogil:
+    """H += X' E, with X and E as in dense_residual, and H stored by rows."""
+    cdef index whole = x.cols - x.cols % 4, j
     for j in range(0, whole, 4):
-        for k in range(e.hi.cols):
-            add_inner_products(cols_of(x, j, 4), lengths + j, at(e.hi, 0, k), at(e.lo, 0, k),
-                               e_lengths[k], at(h.hi, j, k), at(h.lo, j, k), h.hi.rs, 4)
+        if has_lo:
+            gradient_rows(cols_of(x, j, 4), lengths + j, e, e_lengths, part_of(h, j, 4), 4, True)
+        else:
+            gradient_rows(cols_of(x, j, 4), lengths + j, e, e_lengths, part_of(h, j, 4), 4, False)
     for j in range(whole, x.cols):
-        for k in range(e.hi.cols):
-            add_inner_products(cols_of(x, j, 1), lengths + j, at(e.hi, 0, k), at(e.lo, 0, k),
-                               e_lengths[k], at(h.hi, j, k), at(h.lo, j, k), h.hi.rs, 1)
+        gradient_rows(cols_of(x, j, 1), lengths + j, e, e_lengths, part_of(h, j, 1), 1, True)
 
 
 cdef inline void add_row_multiple(double hi, double lo, Pair x, Pair y, double sensitivity,

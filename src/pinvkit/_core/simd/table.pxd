@@ -31,6 +31,13 @@ cdef struct Reflections:
     double tau, uz  # uz = u'z
     double* row  # receives the row that is finished
 
+# One step of tridiagonalisation: the pending A -= u z' + z u', and then the product A v.
+cdef struct SymmetricStep:
+    Mat a
+    const double* u
+    const double* z
+    const double* v
+
 # A secular equation with n poles d and weights z. Its roots are sqrt(origin^2 + offset).
 cdef struct Secular:
     index n
@@ -65,8 +72,8 @@ cdef struct Loops:
                          const double*, double*, double*) noexcept nogil
     # residuals.pxd
     void (*fold)(index, double*, double*) noexcept nogil
-    void (*dense_residual)(Mat, const double*, Pair, Pair) noexcept nogil
-    void (*dense_gradient)(Mat, const double*, Pair, const double*, Pair) noexcept nogil
+    void (*dense_residual)(Mat, const double*, Pair, Pair, bint) noexcept nogil
+    void (*dense_gradient)(Mat, const double*, Pair, const double*, Pair, bint) noexcept nogil
     void (*add_row_multiple)(double, double, Pair, Pair, double, const double*,
                              double) noexcept nogil
     void (*packed_residual)(Packed, const double*, Pair, Mat, Pair, Precision) noexcept nogil
@@ -74,6 +81,8 @@ cdef struct Loops:
     index (*finish_column)(index, double, double*, double*) noexcept nogil
     # reflections.pxd
     void (*reflect_columns)(Reflections*, index, index, bint, double*) noexcept nogil
+    void (*reflect_symmetric)(SymmetricStep*, index, double*) noexcept nogil
+    void (*reflect_and_measure)(Mat, index, const double*, double, double*, double*) noexcept nogil
     # secular.pxd
     bint (*find_roots)(Secular*, index) noexcept nogil
     void (*fit_weights)(Secular*, index, double*) noexcept nogil
@@ -86,6 +95,7 @@ cdef struct Loops:
     void (*apply_chains)(Mat, const double*, bint) noexcept nogil
     # tiny.pxd
     void (*tiny_pinv)(index, index, double*, double*, double*) noexcept nogil
+    void (*tiny_svd)(index, index, double*, double, double*) noexcept nogil
 
 
 cdef inline Tile nonzero_terms(Product* p, Tile c, index first, index last) noexcept nogil:

@@ -1,10 +1,13 @@
-# The pseudo-inverse of tiny matrices of full column rank, one matrix in each lane.
+# Factorisations of tiny matrices, one matrix in each lane.
 #
-# This is unblocked Householder QR, P = inv(R) Q', with no guard: a matrix that it cannot handle
-# shows in the figures that it reports, and goes to the general plan.
+# They have no guards: a matrix that one cannot handle shows in the figures that it reports, and
+# goes to the general plan.
 
 from pinvkit._core.base.view cimport index
-from pinvkit._core.simd.vec cimport LANES, above, mul_add, root, splat, store, vec
+from pinvkit._core.simd.vec cimport LANES, above, lane_sum, mul_add, root, splat, store, vec
+
+cdef enum:
+    MOST_SWEEPS = 16
 
 
 cdef inline vec lanes_dot(index n, const vec* x, const vec* y) noexcept nogil:
@@ -29,7 +32,7 @@ cdef inline void lanes_reflect(index n, const vec* v, vec tau, vec* x) noexcept 
 
 cdef inline void tiny_pinv(index m, index n, double* matrices, double* results,
                            double* figures) noexcept nogil:
-    """Turn m x n `matrices` into their transposed pseudo-inverses.
+    """Turn m x n `matrices` into their transposed pseudo-inverses, by Householder QR.
 
     Both are stored by columns, with a vector for each entry; `matrices` has room for 2 n more.
     `figures` gets n vectors of squared column lengths of A, then n of squared row lengths of P.
@@ -65,3 +68,43 @@ cdef inline void tiny_pinv(index m, index n, double* matrices, double* results,
     for j in range(n - 1, -1, -1):
         for i in range(n):
             lanes_reflect(m - j, a + j * m + j, tau[j], p + i * m + j)
+
+
+cdef inline vec lanes_rotate(index m, index n, vec* x, vec* y, vec floor) noexcept nogil:
+    """Make the first m entries of two columns orthogonal. Return their squared cosine before."""
+    cdef vec alpha = lanes_dot(m, x, x), beta = lanes_dot(m, y, y), gamma = lanes_dot(m, x, y)
+    cdef vec half = splat(0.5) * (beta - alpha)
+    cdef vec radius = root(half * half + gamma * gamma) + splat(1e-30) * floor  # never zero
+    cdef vec t = gamma / (half + above(half, splat(0), radius, -radius))
+    cdef vec c = splat(1) / root(splat(1) + t * t)
+    cdef vec s = c * t, old
+    cdef index i
+    for i in range(m + n):
+        old = x[i]
+        x[i], y[i] = mul_add(c, old, -s * y[i]), mul_add(s, old, c * y[i])
+    return gamma * gamma / ((alpha + floor) * (beta + floor))
+
+
+cdef inline void tiny_svd(index m, index n, double* matrices, double faint,
+                          double* figures) noexcept nogil:
+    """One-sided Jacobi, which turns [A; I] into [U S; V]. It is stored as in tiny_pinv.
+
+    `figures` gets n vectors of squared singular values, and one that is 1 where the sweeps have
+    converged. Columns shorter than `faint` times |A| need not become orthogonal to each other.
+    """
+    cdef vec* a = <vec*>matrices
+    cdef vec floor = splat(0), cosines, converged = splat(0)
+    cdef index height = m + n, j, k
+    for j in range(n):
+        floor = mul_add(splat(faint * faint), lanes_dot(m, a + j * height, a + j * height), floor)
+    for _ in range(MOST_SWEEPS):
+        cosines = splat(0)
+        for k in range(1, 2 * n - 2):  # pairs with one sum are disjoint, so their steps overlap
+            for j in range(max(0, k - n + 1), (k + 1) // 2):
+                cosines = cosines + lanes_rotate(m, n, a + j * height, a + (k - j) * height, floor)
+        converged = above(cosines, splat(1e-28), splat(0), splat(1))  # before this sweep
+        if lane_sum(converged) == LANES:
+            break
+    for j in range(n):
+        store(figures + j * LANES, lanes_dot(m, a + j * height, a + j * height))
+    store(figures + n * LANES, converged)

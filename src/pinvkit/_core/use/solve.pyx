@@ -13,7 +13,7 @@ from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport ldexp, sqrt
 
 from pinvkit._core.base.algebra cimport product, reciprocals, rows_scaled
-from pinvkit._core.base.arena cimport doubles, empty, zero_pair
+from pinvkit._core.base.arena cimport doubles, empty, zero_pair, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.matrix cimport (
     clear, copy, largest_entry, norm, scale_columns, weighted_norm,
@@ -21,7 +21,7 @@ from pinvkit._core.base.matrix cimport (
 from pinvkit._core.base.packing cimport choose_packing
 from pinvkit._core.base.powers cimport exponent_of
 from pinvkit._core.base.refine cimport Equations, refine
-from pinvkit._core.base.source cimport Source, load_targets
+from pinvkit._core.base.source cimport REMOTE, Source, load_targets
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, by_columns, by_rows, cols_of, get, index, nothing, put
 from pinvkit._core.plan cimport BALANCED, FIT, SCALED_NORM
@@ -32,7 +32,7 @@ from pinvkit._core.reduce.cholesky_qr cimport second_pass
 from pinvkit._core.reduce.reduction cimport DEFINITE, FOLDED, GRAM, ITSELF
 from pinvkit._core.reduce.wide cimport Fold, folded_gradient, unfold
 from pinvkit._core.rows.moments cimport Moments, exact_gradient, moments_pass
-from pinvkit._core.rows.residuals cimport gradient_pass, residual_pass
+from pinvkit._core.rows.residuals cimport exact_gram_pass, gradient_pass, residual_pass
 from pinvkit._core.rows.sizes cimport rescale
 from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Pair, Precision
 from pinvkit._core.use.inverse cimport gram_inverses, polished_inverse
@@ -43,6 +43,7 @@ cdef double FIRST_ANSWER = 4e-13  # a first answer stands if its error estimate 
 cdef double REFINED = 2e-14  # and refinement stops when its bound falls below this
 cdef double FAR_SHORTER = 4  # a least norm that shrinks x by more than this uses up that room
 cdef double SUM_ROUNDINGS = 8  # the error of a block's sum, in epsilons of its terms' sizes
+cdef double GRAM_ROUNDING = 256 * DBL_EPSILON**2  # of X'X in double-double, by blocks of 256 rows
 cdef double CLOSE_FIT = 1e-3  # a smaller share of |y|^2 is not found by subtraction
 cdef double RESIDUAL_DIGITS = 1e-11  # the relative error that a reported residual may have
 
@@ -52,6 +53,7 @@ cdef struct Problem:
     Fold* fold  # or NULL: the rows are the folded ones, and stand for these
     Moments moments  # X'y is its `cross`, and |y|^2 its `squares`
     Ridge ridge  # inv(X'X + ridge) as a factor w w'. With no ridge, w = diag(factor) W
+    Pair gram  # X'X in double-double, or nothing
     Precision precision  # of the next gradient
     # What the squares of the residuals come from: nothing yet, a subtraction from |y|^2, or else
     # residuals that were rounded or exact.
@@ -61,7 +63,7 @@ cdef struct Problem:
 cdef int exact_or_plain_gradient(Arena* arena, void* context, Pair x, Pair* gradient,
                                  double* squares) except -1 nogil:
     cdef Problem* p = <Problem*>context
-    cdef Pair gram = p.d.reduction.exact_gram
+    cdef Pair gram = p.gram
     p.by_subtraction, p.rounded = gram.hi.p != NULL, p.precision != EXACT_BOTH
     if p.fold:
         return folded_gradient(arena, p.fold, &p.rows,
@@ -99,7 +101,7 @@ cdef int read_targets(Arena* arena, Problem* p) except -1 nogil:
     """Find X'y and |y|^2, unless the pass that made the Gram matrix has done so."""
     cdef index count = p.rows.targets.cols, k
     cdef double* lengths = doubles(arena, count)
-    if p.d.reduction.form == GRAM and p.rows.targets.p == p.d.rows.targets.p:
+    if p.d.reduction.moments.cross.hi.cols and p.rows.targets.p == p.d.rows.targets.p:
         p.moments = p.d.reduction.moments
         return 0
     while True:
@@ -173,6 +175,33 @@ cdef Precision precision_needed(Problem* p, Mat x, const double* size,
     return needed
 
 
+cdef bint gram_pays(Problem* p) noexcept nogil:
+    """An exact X'X costs as much as a step for n targets, and spares each target its steps."""
+    cdef index n = p.rows.cols
+    return (p.gram.hi.p == NULL and p.has_squares and p.fold == NULL and not p.rows.packs
+            and p.rows.kind != REMOTE and p.rows.targets.cols >= 2 * n and p.rows.rows >= 4 * n
+            and GRAM_ROUNDING * p.d.rank.inverse_norm**2 <= FIRST_ANSWER)
+
+
+cdef int refine_by_gram(Arena* arena, Problem* p, Equations* equations, Pair x, const double* size,
+                        double* squares) except -1 nogil:
+    """Refine against X'X and X'Y in double-double. Return whether their rounding cannot show."""
+    cdef double error = GRAM_ROUNDING * p.d.rank.inverse_norm * equations.inverse_norm
+    cdef bint stands = True
+    cdef index k
+    cdef Mat zero
+    zeros(arena, &zero, x.hi.rows, x.hi.cols)
+    gradient_pass(arena, &p.rows, Pair(zero, nothing()), EXACT_BOTH, &p.moments.cross, NULL)
+    exact_gram_pass(arena, &p.rows, &p.gram)
+    refine(arena, equations, x, squares)
+    p.gram.hi = nothing()
+    for k in range(x.hi.cols):
+        stands &= error * weighted_norm(cols_of(x.hi, k, 1), size) <= FIRST_ANSWER * weighted_norm(
+            cols_of(x.hi, k, 1), equations.unit
+        )
+    return stands
+
+
 cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
                       double* squares) except -1 nogil:
     """Steps 1 to 3."""
@@ -193,7 +222,7 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
         penalty=p.ridge.penalty, unit=unit, tolerance=REFINED, rate=p.ridge.rate,
         inverse_norm=weighted_norm(p.ridge.w, unit),
     )
-    p.precision, p.has_squares = EXACT_BOTH, True
+    p.precision, p.has_squares, p.gram = EXACT_BOTH, True, d.reduction.exact_gram
     # Two uncommon kinds of problem change the equations or the tolerance.
     if d.reduction.form == DEFINITE and not ridge:
         equations.gradient, equations.inverse = definite_gradient, definite_inverse
@@ -211,7 +240,8 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
                  by_columns(squares + k, 1, 1))
             squares[k] += p.moments.squares[k]
     elif d.rank.rank and (p.precision != PLAIN or ridge or d.reduction.form != ITSELF):
-        refine(arena, &equations, x, squares)
+        if not (gram_pays(p) and refine_by_gram(arena, p, &equations, x, size, squares)):
+            refine(arena, &equations, x, squares)
     else:
         p.has_squares = False
     scaled[0] = x.hi
@@ -328,7 +358,7 @@ cdef int solve(Arena* arena, Decomposition* d, Mat targets, double ridge,
     cdef double* squares = out.squares if out.squares else doubles(arena, count)
     cdef Problem p
     cdef Mat scaled, x = out.x
-    p.d, p.fold = d.small if folded else d, &d.fold if folded else NULL
+    p.d, p.fold = d.small if folded else d, &d.fold if folded and not d.fold.stands else NULL
     p.rows, p.has_squares, p.ridge.excess = p.d.rows[0], False, NULL
     if targets.p != p.rows.targets.p:
         p.rows.targets, p.rows.target_scale = targets, NULL
@@ -345,7 +375,7 @@ cdef int solve(Arena* arena, Decomposition* d, Mat targets, double ridge,
     )
     unscale(&p, scaled, x)
     if folded:
-        unfold(arena, p.fold, x, out.x)
+        unfold(arena, &d.fold, x, out.x)
     if out.squares == NULL:
         return stop_if_interrupted()
     cdef Source rows = p.rows

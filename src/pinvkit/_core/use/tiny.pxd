@@ -4,4 +4,4 @@ from pinvkit._core.base.view cimport index
 from pinvkit._core.rank.rule cimport Rule
 
 cdef int tiny_pseudo_inverses(Arena* arena, Source* first, index count, index step, Rule* rule,
-                              double* out, index* ranks) except -1 nogil
+                              const double* cutoffs, double* out, index* ranks) except -1 nogil

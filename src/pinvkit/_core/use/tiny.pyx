@@ -1,13 +1,20 @@
-"""Tiny matrices, a vector's worth at a time. Those clearly of full rank are settled here."""
+"""Tiny matrices, a vector's worth at a time.
+
+QR settles those that are clearly of full rank. An SVD then settles those whose singular values are
+each either large or plainly below the cut. The others are left to the plan.
+"""
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
+from libc.string cimport memset
 
 from pinvkit._core.base.arena cimport doubles
 from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.matrix cimport largest_entry
 from pinvkit._core.base.source cimport FLOAT64
 from pinvkit._core.base.threads cimport parallel_for, stop_if_interrupted, threads_for
-from pinvkit._core.rank.rule cimport CLEAR, threshold
+from pinvkit._core.base.view cimport FULL, Mat, T, cols_of, get
+from pinvkit._core.rank.rule cimport CLEAR, rounding_cut, threshold
 
 cdef enum:
     MOST_ENTRIES = 4096  # of a matrix in a stack; a vector's worth then fits the level-2 cache
@@ -16,11 +23,16 @@ cdef enum:
 
 cdef double UNPIVOTED = 1e4  # past this scaled condition, inv(R) may need pivoting to fit well
 cdef double WIDE_CONDITION = 1e3  # past this, the transpose may hide columns of unlike units
+cdef double FAINT = 1e-3  # the SVD keeps no singular value below this share of the largest
+cdef double LIKE = 256  # a ratio of column lengths that cannot hide a real direction below the cut
+cdef index SVD_WORK = 200  # the m n^2 at which a vector of SVDs costs as much as one plan
 
 cdef struct Stack:
     const double* data
     index count, step, rows, cols, rs, cs  # of the tall matrices: A, or A' if A is wide
-    bint wide
+    bint wide, is_double
+    const double* cutoffs  # rtol and atol for each matrix, or NULL
+    double noise  # the default cut
     double clear  # the least scaled singular value that is clear of the cut
     double* out
     index* ranks
@@ -43,34 +55,122 @@ cdef bint is_clear(Stack* s, const double* figures) noexcept nogil:
             and (columns * inverse <= WIDE_CONDITION**2 if s.wide else scaled <= UNPIVOTED**2))
 
 
-cdef void run_batch(void* context, index piece, int seat) noexcept nogil:
-    cdef Stack* s = <Stack*>context
-    cdef index m = s.rows, n = s.cols, lanes = simd.lanes, first = piece * BATCH, lane, i, j
-    cdef index end = min(first + BATCH, s.count)
-    cdef double* a = s.scratch + seat * s.seat_size
+cdef void load_lanes(Stack* s, index first, index count, index height, double* a) noexcept nogil:
+    """Into columns of this height. Spare lanes repeat the last matrix."""
+    cdef index lanes = simd.lanes, lane, i, j
+    cdef const double* matrix
+    for lane in range(lanes):
+        matrix = s.data + (first + min(lane, count - 1)) * s.step
+        for j in range(s.cols):
+            for i in range(s.rows):
+                a[(j * height + i) * lanes + lane] = matrix[i * s.rs + j * s.cs]
+
+
+cdef index by_qr(Stack* s, index first, index count, double* a) noexcept nogil:
+    """Return how many are left."""
+    cdef index m = s.rows, n = s.cols, lanes = simd.lanes, left = count, lane, i, j
     cdef double* p = a + (m + 2) * n * lanes
     cdef double* figures = p + m * n * lanes
-    cdef const double* matrix
     cdef double* result
-    while first < end:
-        for lane in range(lanes):
-            matrix = s.data + min(first + lane, end - 1) * s.step
+    load_lanes(s, first, count, m, a)
+    simd.tiny_pinv(m, n, a, p, figures)
+    for lane in range(count):
+        if is_clear(s, figures + lane):
+            s.ranks[first + lane], left = n, left - 1
+            result = s.out + (first + lane) * m * n
             for j in range(n):
                 for i in range(m):
-                    a[(j * m + i) * lanes + lane] = matrix[i * s.rs + j * s.cs]
-        simd.tiny_pinv(m, n, a, p, figures)
-        for lane in range(min(lanes, end - first)):
-            if is_clear(s, figures + lane):
-                s.ranks[first + lane] = n
-                result = s.out + (first + lane) * m * n
-                for j in range(n):
-                    for i in range(m):
-                        result[i * n + j] = p[(j * m + i) * lanes + lane]
-        first += lanes
+                    result[i * n + j] = p[(j * m + i) * lanes + lane]
+    return left
+
+
+cdef bint has_like_columns(Stack* s, const double* matrix) noexcept nogil:
+    """Whether the user's columns, unless zero, are alike enough for the rule to cut A as given."""
+    cdef Mat a = Mat(<double*>matrix, s.rows, s.cols, s.rs, s.cs, FULL)
+    cdef double least = INFINITY, most = 0, squares
+    cdef index i, j
+    a = T(a) if s.wide else a
+    for j in range(a.cols):
+        squares = 0
+        for i in range(a.rows):
+            squares += get(a, i, j) ** 2
+        if squares != 0 or largest_entry(cols_of(a, j, 1)) != 0:
+            least, most = min(least, squares), max(most, squares)
+    return most <= LIKE**2 * least
+
+
+cdef bint is_noise(Stack* s, const double* matrix, const double* v, double squares,
+                   double largest) noexcept nogil:
+    """Whether |A v| is well below the rule's cut, however it scales the columns. All in squares."""
+    cdef index i, j
+    cdef double scaled = largest if s.wide else 0
+    for j in range(0 if s.wide else s.cols):
+        for i in range(s.rows):
+            scaled += (matrix[i * s.rs + j * s.cs] * v[j * simd.lanes]) ** 2
+    return squares <= (0.5 * s.noise) ** 2 * scaled
+
+
+cdef index invert_lane(Stack* s, index number, const double* a,
+                       const double* squares) noexcept nogil:
+    """P' = (U S) inv(S^2) V'. Return the rank, or 0 if it is in any doubt."""
+    cdef index m = s.rows, n = s.cols, lanes = simd.lanes, rank = 0, i, j, k
+    cdef const double* matrix = s.data + number * s.step
+    cdef double* result = s.out + number * m * n
+    cdef const double* column
+    cdef double largest = 0, cut, weight
+    for k in range(n):
+        if not squares[k * lanes] < 1e60:
+            return 0
+        largest = max(largest, squares[k * lanes])
+    if not (largest > 1e-60 and squares[n * lanes] and (s.cutoffs or has_like_columns(s, matrix))):
+        return 0
+    cut = FAINT**2 * largest
+    if s.cutoffs:
+        cut = (s.cutoffs[2 * number] * sqrt(largest) + s.cutoffs[2 * number + 1]) ** 2
+    memset(result, 0, m * n * sizeof(double))
+    for k in range(n):
+        column = a + k * (m + n) * lanes
+        if squares[k * lanes] <= cut:
+            if s.cutoffs or is_noise(s, matrix, column + m * lanes, squares[k * lanes], largest):
+                continue
+            return 0
+        if squares[k * lanes] < FAINT**2 * largest:
+            return 0
+        rank += 1
+        for j in range(n):
+            weight = column[(m + j) * lanes] / squares[k * lanes]
+            for i in range(m):
+                result[i * n + j] += column[i * lanes] * weight
+    return rank
+
+
+cdef void by_svd(Stack* s, index first, index count, double* a) noexcept nogil:
+    cdef index m = s.rows, n = s.cols, lanes = simd.lanes, lane, j
+    cdef double* figures = a + (m + n) * n * lanes
+    memset(a, 0, (m + n) * n * lanes * sizeof(double))
+    load_lanes(s, first, count, m + n, a)
+    for j in range(n):
+        for lane in range(lanes):
+            a[(j * (m + n) + m + j) * lanes + lane] = 1
+    simd.tiny_svd(m, n, a, FAINT, figures)
+    for lane in range(count):
+        if s.ranks[first + lane] == 0:
+            s.ranks[first + lane] = invert_lane(s, first + lane, a + lane, figures + lane)
+
+
+cdef void run_batch(void* context, index piece, int seat) noexcept nogil:
+    cdef Stack* s = <Stack*>context
+    cdef index end = min((piece + 1) * BATCH, s.count), first, count, left
+    cdef double* scratch = s.scratch + seat * s.seat_size
+    for first from piece * BATCH <= first < end by simd.lanes:
+        count = min(simd.lanes, end - first)
+        left = count if s.cutoffs else by_qr(s, first, count, scratch)
+        if left * SVD_WORK > s.rows * s.cols * s.cols and (s.cutoffs or s.is_double):
+            by_svd(s, first, count, scratch)
 
 
 cdef int tiny_pseudo_inverses(Arena* arena, Source* first, index count, index step, Rule* rule,
-                              double* out, index* ranks) except -1 nogil:
+                              const double* cutoffs, double* out, index* ranks) except -1 nogil:
     """Set the result and the rank of each matrix that is settled, and leave the others alone."""
     cdef index entries = first.rows * first.cols
     cdef index most = MOST_ENTRIES if count > 2 else MOST_ALONE
@@ -79,7 +179,8 @@ cdef int tiny_pseudo_inverses(Arena* arena, Source* first, index count, index st
     cdef Stack s
     s.data, s.count, s.step, s.out, s.ranks = <double*>first.data, count, step, out, ranks
     s.rows, s.cols, s.rs, s.cs = first.rows, first.cols, first.rs, first.cs
-    s.wide = s.rows < s.cols
+    s.wide, s.is_double = s.rows < s.cols, rule.epsilon <= DBL_EPSILON
+    s.cutoffs, s.noise = cutoffs, rounding_cut(rule)
     s.clear = threshold(rule, CLEAR, rule.epsilon > DBL_EPSILON, sqrt(s.cols))
     if s.wide:
         s.rows, s.cols, s.rs, s.cs = s.cols, s.rows, s.cs, s.rs
