@@ -234,15 +234,13 @@ cdef double norm(Mat a) noexcept nogil:
 
 cdef double weighted_norm(Mat a, const double* weight) noexcept nogil:
     """The Frobenius norm of diag(weight) a."""
-    cdef double run[64]
     cdef double total = 0
-    cdef index top, rows, i, j
-    for top in range(0, a.rows, 64):
-        rows = min(a.rows - top, 64)
+    cdef index i, j
+    for j in range(a.cols if a.rs == 1 else 0):
+        total += simd.weighted_squares(a.rows, weight, at(a, 0, j))
+    for i in range(a.rows if a.rs != 1 else 0):
         for j in range(a.cols):
-            for i in range(rows):
-                run[i] = weight[top + i] * get(a, top + i, j)
-            total += simd.dot(rows, &run[0], &run[0])
+            total += (weight[i] * get(a, i, j)) * (weight[i] * get(a, i, j))
     return sqrt(total)
 
 

@@ -39,6 +39,8 @@ cdef struct Blocking:
 
 cdef index panel_width(index rows, index cols, bint for_q) noexcept nogil:
     """One panel for all makes T dearer, but lets Q times a small matrix be a single product."""
+    if rows <= tuning.short_reflector:
+        return 1
     if for_q and cols <= 8 * tuning.panel and rows >= 3 * cols:
         return max(cols, 1)
     return max(1, min(cols, tuning.panel * min(1 + cols // (10 * tuning.panel), 3 + (cols > 1500))))
@@ -128,12 +130,37 @@ cdef void take_strip(void* context, index piece, int seat) noexcept nogil:
         factor_panel(block(s.a, h, h, s.a.rows - h, count), corner(s.r, h, h), s.next_t, work)
 
 
+cdef inline void reflect_column(Mat v, index j, double tau, Mat c, index k) noexcept nogil:
+    """x -= tau v (v'x), for column j of V and column k of C."""
+    cdef double step = 0
+    cdef index i
+    for i in range(j, v.rows):
+        step += get(v, i, j) * get(c, i, k)
+    step *= tau
+    for i in range(j, v.rows):
+        at(c, i, k)[0] -= step * get(v, i, j)
+
+
+cdef void factor_unblocked(Mat a, Mat r, Mat t) noexcept nogil:
+    """One reflector at a time, as in the textbook. T is the row of the tau."""
+    cdef index j, k
+    for j in range(r.rows):
+        put(r, j, j, make_reflector(a.rows - j, at(a, j, j), at(t, 0, j)))
+        for k in range(j + 1, a.cols):
+            reflect_column(a, j, get(t, 0, j), a, k)
+            put(r, j, k, get(a, j, k))
+            put(a, j, k, 0)
+
+
 cdef void factor(Mat a, Mat r, Mat t, double* work) noexcept nogil:
     """Factor the first r.rows columns of A. Any others, such as targets, receive Q' from them."""
     cdef index j = 0, rest
     cdef int threads
     cdef Step s
     clear(r)
+    if t.rows == 1 and a.rows <= tuning.short_reflector:
+        factor_unblocked(a, r, t)
+        return
     clear(t)
     s.next_t, s.work = panel_of(t, 0), work
     factor_panel(cols_of(a, 0, s.next_t.cols), r, s.next_t, work)
@@ -161,21 +188,16 @@ cdef void apply_earlier_panels(Mat v, Mat t, index j, bint triangular, Mat c,
 
 
 cdef void expand_unblocked(Mat v, Mat t, Mat seed, Mat out) noexcept nogil:
-    """One reflector at a time: x -= tau v (v'x), where tau is on the diagonal of T."""
+    """One reflector at a time. Each tau is on the diagonal of its panel's T."""
     cdef index i, j, k
-    cdef double tau, step
+    cdef double tau
     for k in range(out.cols):
         for i in range(out.rows):
             put(out, i, k, get(seed, i, k) if i < seed.rows else 0)
     for j in range(v.cols - 1, -1, -1):
         tau = get(t, j % t.rows, j)
         for k in range(j if seed.shape == UPPER else 0, out.cols):
-            step = 0
-            for i in range(j, v.rows):
-                step += get(v, i, j) * get(out, i, k)
-            step *= tau
-            for i in range(j, v.rows):
-                at(out, i, k)[0] -= step * get(v, i, j)
+            reflect_column(v, j, tau, out, k)
 
 
 cdef void expand(Mat v, Mat t, Mat seed, Mat out, double* work) noexcept nogil:

@@ -3,6 +3,7 @@
 A source with no targets has Y = 0. V is in double-double; PLAIN precision ignores its low part.
 """
 
+from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from pinvkit._core.base.algebra cimport identity
@@ -16,6 +17,7 @@ from pinvkit._core.base.matrix cimport (
 )
 from pinvkit._core.base.packing cimport block_height, choose_packing, is_all_packed
 from pinvkit._core.base.source cimport REMOTE, load_targets, source_of
+from pinvkit._core.base.threads cimport parallel_for, threads_for
 from pinvkit._core.base.view cimport (
     PAD, T, at, by_columns, by_rows, cols_of, corner, get, index, nothing, round_up, rows_of,
 )
@@ -31,6 +33,18 @@ cdef struct Residuals:
     Precision precision  # dense rows take anything but PLAIN as EXACT_BOTH
     bint want_gradient, has_lo  # the second of V
     Pair keep  # where to put E, or nothing
+    int threads  # that have room for a group each
+
+# One dense block, padded for the vector loops.
+cdef struct Exact:
+    Residuals* residuals
+    Source* source
+    Block* block
+    Mat x
+    const double* lengths
+    Pair h
+    double* squares
+    double* seats
 
 
 cdef void add_squares(Mat e, const double* weights, double* totals) noexcept nogil:
@@ -72,35 +86,44 @@ cdef void finish_residual(Residuals* r, Block* b, index first, Mat e,
         copy(e, cols_of(rows_of(r.keep.hi, b.first, b.rows), first, e.cols))
 
 
+cdef void exact_group(void* context, index group, int seat) noexcept nogil:
+    cdef Exact* job = <Exact*>context
+    cdef Residuals* r = job.residuals
+    cdef Block* b = job.block
+    cdef index first = group * GROUP, count = min(r.count - first, GROUP), i, k
+    cdef index size = padded_height(b.rows) * min(r.count, GROUP)
+    cdef double* memory = job.seats + 2 * size * seat
+    cdef double lengths[GROUP]
+    cdef Pair e = Pair(padded(memory, b.rows, count), padded(memory + size, b.rows, count))
+    start_residual(job.source, b, first, e.hi)
+    simd.dense_residual(job.x, job.lengths, columns_of(r.by_columns, first, count), e, r.has_lo)
+    finish_residual(r, b, first, rows_of(e.hi, 0, b.rows), job.squares)
+    if r.keep.lo.p:
+        copy(rows_of(e.lo, 0, b.rows), cols_of(rows_of(r.keep.lo, b.first, b.rows), first, count))
+    if r.want_gradient:
+        for k in range(count if b.weights else 0):
+            for i in range(b.rows):
+                set_entry(e, i, k, times(Long(b.weights[i], 0), entry(e, i, k)))
+        column_norms(e.hi, &lengths[0])
+        simd.dense_gradient(job.x, job.lengths, e, &lengths[0], columns_of(job.h, first, count),
+                            sum_of_squares(e.lo) != 0)
+
+
 cdef void exact_rows(Residuals* r, Source* source, Block* b, Pair h,
                      double* squares) noexcept nogil:
-    cdef index n = source.cols, size = padded_height(b.rows), first, count, i, k
-    cdef double* memory = b.scratch + size * n
-    cdef double* lengths = memory + 2 * size * min(r.count, GROUP)
+    """If the threads do not share the blocks of rows, they share the groups of targets."""
+    cdef index n = source.cols, groups = (r.count + GROUP - 1) // GROUP, i
     cdef Mat x = padded(b.scratch, b.rows, n)
-    cdef Pair e
+    cdef double* seats = b.scratch + padded_height(b.rows) * n
+    cdef double* lengths = seats + 2 * padded_height(b.rows) * min(r.count, GROUP) * r.threads
+    cdef Exact job = Exact(r, source, b, x, lengths, h, squares, seats)
     copy(b.dense, rows_of(x, 0, b.rows))
     clear(corner(x, b.rows, 0))
     for i in range(b.rows if b.weights else 0):
         if b.weights[i] == 0:  # its size must not blunt the sums
             clear(rows_of(x, i, 1))
     column_norms(x, lengths)
-    for first from 0 <= first < r.count by GROUP:
-        count = min(r.count - first, GROUP)
-        e = Pair(padded(memory, b.rows, count), padded(memory + size * count, b.rows, count))
-        start_residual(source, b, first, e.hi)
-        simd.dense_residual(x, lengths, columns_of(r.by_columns, first, count), e, r.has_lo)
-        finish_residual(r, b, first, rows_of(e.hi, 0, b.rows), squares)
-        if r.keep.lo.p:
-            copy(rows_of(e.lo, 0, b.rows),
-                 cols_of(rows_of(r.keep.lo, b.first, b.rows), first, count))
-        if r.want_gradient:
-            for k in range(count if b.weights else 0):
-                for i in range(b.rows):
-                    set_entry(e, i, k, times(Long(b.weights[i], 0), entry(e, i, k)))
-            column_norms(e.hi, lengths + n)
-            simd.dense_gradient(x, lengths, e, lengths + n, columns_of(h, first, count),
-                                sum_of_squares(e.lo) != 0)
+    parallel_for(groups, min(r.threads, threads_for(INFINITY)), exact_group, &job)
 
 
 cdef void visit(void* context, Source* source, Block* b) noexcept nogil:
@@ -162,11 +185,12 @@ cdef int run(Arena* arena, Source* source, Pair v, Residuals* r, Pair* totals) e
     cdef index height = 1 + (n if r.want_gradient or source.packs else 0)
     cdef Pass task = new_pass(visit, r, ADD, height * r.width,
                               8 + k * (2 if r.precision == PLAIN else 8))
-    task.by_products = r.precision == PLAIN
+    r.threads = min(threads_for(task.work * rows * n), max(k // GROUP, 1))
+    task.by_products = r.precision == PLAIN or r.threads > 1
     if source.packs or r.precision == PLAIN:
         task.scratch = rows * r.width
     if r.precision != PLAIN:
-        task.dense_scratch = (padded_height(rows) + 1) * (n + 2 * min(k, GROUP))
+        task.dense_scratch = (padded_height(rows) + 1) * (n + 2 * min(k, GROUP) * r.threads)
     run_pass(arena, source, &task)
     totals[0] = columns_of(Pair(by_rows(task.hi, height, r.width),
                                 by_rows(task.lo, height, r.width)), 0, k)

@@ -148,6 +148,8 @@ cdef inline void multiply_in_form(Product* p, Form form, Tile part) noexcept nog
     cdef bint gram = form == OUTER and p.c.shape != FULL
     cdef index rows = HIGH * LANES if gram else 192
     cdef index terms = 64 if gram else 512 if form == INNER else 128, first = 0, last
+    # The cache lines that each strip fetches ahead. Short rows have few strips to share them.
+    cdef index lines = (6 if p.a.cs <= 2 * rows else 2) * LANES * gram
     cdef Tile t
     cdef const double* ahead
     while True:
@@ -158,7 +160,7 @@ cdef inline void multiply_in_form(Product* p, Form form, Tile part) noexcept nog
             t.bottom = part.bottom if part.bottom - t.top < rows + LANES else t.top + rows
             t.left = part.left
             while t.left < (min(part.right, t.bottom) if p.c.shape == LOWER else part.right):
-                for _ in range(2 * LANES * gram):  # the next terms come from memory in the meantime
+                for _ in range(lines):  # the next terms come from memory in the meantime
                     prefetch_far(ahead)
                     ahead += 8
                 if LANES == 8 and form != SCALAR and part.right - t.left >= 8:

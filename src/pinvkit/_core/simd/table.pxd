@@ -51,6 +51,7 @@ cdef struct Loops:
     int lanes
     # vectors.pxd
     double (*dot)(index, const double*, const double*) noexcept nogil
+    double (*weighted_squares)(index, const double*, const double*) noexcept nogil
     void (*axpy)(index, double, const double*, double*) noexcept nogil
     void (*scale)(index, double, const double*, double*) noexcept nogil
     void (*transpose)(Mat, Mat) noexcept nogil

@@ -1,7 +1,9 @@
 # Level-1 loops on contiguous vectors, which are often too short to pay for a call into BLAS.
 
 from pinvkit._core.base.view cimport Mat, index, prefetch
-from pinvkit._core.simd.vec cimport LANES, evens, lane_sum, load, mul_add, odds, splat, store, vec
+from pinvkit._core.simd.vec cimport (
+    LANES, above, evens, lane_sum, load, mul_add, odds, ramp, splat, store, vec,
+)
 
 
 cdef enum:
@@ -10,9 +12,15 @@ cdef enum:
 
 cdef inline double short_dot(index n, const double* x, const double* y) noexcept nogil:
     cdef vec part[4]
-    cdef index i = 0, v
-    for v in range(4):
+    cdef double total = 0
+    cdef index i = n % LANES, v
+    if n < LANES:
+        for v in range(n):
+            total += x[v] * y[v]
+        return total
+    for v in range(3):
         part[v] = splat(0)
+    part[3] = above(splat(i), ramp(), load(x) * load(y), splat(0))  # the terms that are left over
     while i + 4 * LANES <= n:
         for v in range(4):
             part[v] = mul_add(load(x + i + v * LANES), load(y + i + v * LANES), part[v])
@@ -20,10 +28,7 @@ cdef inline double short_dot(index n, const double* x, const double* y) noexcept
     while i + LANES <= n:
         part[0] = mul_add(load(x + i), load(y + i), part[0])
         i += LANES
-    cdef double total = lane_sum((part[0] + part[1]) + (part[2] + part[3]))
-    for v in range(n % LANES):
-        total += x[i + v] * y[i + v]
-    return total
+    return lane_sum((part[0] + part[1]) + (part[2] + part[3]))
 
 
 cdef inline double dot(index n, const double* x, const double* y) noexcept nogil:
@@ -36,6 +41,18 @@ cdef inline double dot(index n, const double* x, const double* y) noexcept nogil
         term, before = short_dot(min(n - i, RUN), x + i, y + i) + lost, total
         total += term
         lost = term - (total - before) if total - total == 0 else 0
+    return total
+
+
+cdef inline double weighted_squares(index n, const double* weight, const double* x) noexcept nogil:
+    cdef vec part = splat(0), term
+    cdef index i, whole = n - n % LANES
+    for i from 0 <= i < whole by LANES:
+        term = load(weight + i) * load(x + i)
+        part = mul_add(term, term, part)
+    cdef double total = lane_sum(part) if whole else 0
+    for i in range(n % LANES):
+        total += (weight[whole + i] * x[whole + i]) * (weight[whole + i] * x[whole + i])
     return total
 
 
