@@ -15,6 +15,7 @@ Array: TypeAlias = NDArray[Any]
 
 FLOAT64 = np.dtype(np.float64)
 KEPT_TYPES = "fdFD"
+READ_AS_IS = frozenset(map(np.dtype, KEPT_TYPES + "?" + np.typecodes["AllInteger"]))
 SEARCH_ENTRIES = 2**20  # looked at in one go, when searching for a NaN
 
 
@@ -83,7 +84,7 @@ def as_numbers(a: MatrixLike, name: str) -> Any:
 
     A sparse one is well formed and of a floating type, so it is safe to convert.
     """
-    if type(a) is np.ndarray and a.dtype is FLOAT64 and a.flags.aligned:
+    if type(a) is np.ndarray and a.dtype in READ_AS_IS and a.flags.aligned:
         return a
     if scipy.sparse.issparse(a):
         a = well_formed(a, name)

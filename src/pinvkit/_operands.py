@@ -112,9 +112,7 @@ def cutoffs_for(
     shape: tuple[int, ...], rtol: Any, atol: Any, name: str, atol_name: str = "atol"
 ) -> Array:
     """A row of rtol and atol for each matrix in a stack of this shape."""
-    if len(shape) == 2 and all(
-        type(value) in (int, float) and value >= 0 for value in (rtol, atol)
-    ):
+    if len(shape) == 2 and {type(rtol), type(atol)} <= {int, float} and rtol >= 0 and atol >= 0:
         return np.array([rtol, atol], float)
     cutoffs = np.empty((*shape[:-2], 2))
     for column, (label, value) in enumerate([(name, rtol), (atol_name, atol)]):
@@ -153,6 +151,5 @@ def from_triangle(x: Any, lower: bool = True) -> Array:
 
 def ranks_of(a: Any, ranks: Array) -> Any:
     """The core's ranks in the shape of the stack, or an int for one matrix."""
-    if a.dtype.kind == "c":
-        ranks = (ranks + 1) // 2
-    return ranks.item() if a.ndim == 2 else ranks.reshape(a.shape[:-2])
+    found = ranks.item() if a.ndim == 2 else ranks.reshape(a.shape[:-2])
+    return (found + 1) // 2 if a.dtype.kind == "c" else found

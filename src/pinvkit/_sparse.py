@@ -33,8 +33,8 @@ def _require_integers(index: NDArray[Any], label: str, length: int) -> None:
 def _require_below(index: NDArray[Any], label: str, size: int) -> None:
     # Seen as unsigned, a negative index is a large one, so one pass tests both ends.
     unsigned = index.view(index.dtype.str.replace("i", "u"))
-    bound = min(size, np.iinfo(index.dtype).max + 1)
-    if index.size and int(unsigned.max()) >= bound:
+    bound = min(size, 1 << 8 * index.itemsize - (index.dtype.kind == "i"))
+    if index.size and unsigned.item(unsigned.argmax()) >= bound:
         k = int(np.argmax(unsigned >= bound))
         raise ValueError(f"{label}[{k}] is {index[k]}, outside an axis of length {size}")
 
@@ -60,7 +60,7 @@ def _compressed(a: Any) -> Any:
     if starts[0] != 0 or starts[-1] > len(a.data):
         ends = f"from {starts[0]} to {starts[-1]}"
         raise ValueError(f"indptr runs {ends}, but the entries from 0 to {len(a.data)}")
-    if (falls := starts[1:] < starts[:-1]).any():
+    if np.count_nonzero(falls := starts[1:] < starts[:-1]):
         k = int(np.argmax(falls))
         raise ValueError(f"indptr[{k}] is {starts[k]}, above the {starts[k + 1]} that follows it")
     _require_below(a.indices[: starts[-1]], "indices", length)

@@ -101,10 +101,10 @@ class System:
         if self.x.ndim > 2:
             w = w.reshape(*self.x.shape[:-2], len(w) // prod(self.x.shape[:-2]), w.shape[1])
         if self.dtype.kind == "c":
-            if self.x.dtype.kind == "c":
-                w = w[..., : w.shape[-2] // 2, :] + 1j * w[..., w.shape[-2] // 2 :, :]
-            else:
-                w = w[..., : w.shape[-1] // 2] + 1j * w[..., w.shape[-1] // 2 :]
+            n, k = self.x.shape[-1], self.y.shape[-1]
+            imaginary = w[..., n:, :] if self.x.dtype.kind == "c" else w[..., k:]
+            w = w[..., :n, :k].astype(self.dtype)
+            w.imag = imaginary
         return self.shape_weights(w)
 
     def shape_weights(self, w: Array) -> Array:

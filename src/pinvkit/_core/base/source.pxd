@@ -21,6 +21,7 @@ cdef struct Source:
     void* data  # the first entry of a dense matrix; the Python object that serves REMOTE rows
     index rs, cs  # steps, in entries
     int imaginary  # 1 for the real form of a complex matrix, -1 for that of its conjugate, or 0
+    bint paired  # whether these are all the rows of such a real form, or of a copy of it
     Packed sparse
     Mat targets
     const double* weights  # or NULL

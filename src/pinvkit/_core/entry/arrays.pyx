@@ -44,7 +44,7 @@ cdef int read_source(object x, Source* out) except -1:
         row_axis = a.ndim - 2
         out.kind, out.data = kind_of(a), a.data
         out.rows, out.cols = a.shape[row_axis], a.shape[row_axis + 1]
-        out.imaginary = cnp.PyArray_ISCOMPLEX(a)
+        out.imaginary = out.paired = cnp.PyArray_ISCOMPLEX(a)
         size = cnp.PyArray_ITEMSIZE(a) >> out.imaginary
         # The stride of an axis of length one is arbitrary.
         out.cs = a.strides[row_axis + 1] // size if out.cols > 1 else 1

@@ -112,7 +112,7 @@ cdef int take_sample(Arena* arena, Source* source, Source* out) except -1 nogil:
     if step < SAMPLE_STEP or source.kind == SPARSE or source.kind == REMOTE:
         return False
     choose_packing(arena, source)
-    if source.packs or source.imaginary or source.weights:
+    if source.packs or source.paired or source.weights:
         return False
     out[0] = source[0]
     out.rows, out.mass, out.rs, out.targets = rows, rows, source.rs * step, nothing()

@@ -11,7 +11,9 @@ from pinvkit._core.base.arena cimport zero_pair
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.blocks cimport ADD, Block, Pass, new_pass, run_pass
 from pinvkit._core.base.cpu cimport simd
-from pinvkit._core.base.double_double cimport Long, add_to_entry, entry, plus, times
+from pinvkit._core.base.double_double cimport (
+    Long, add_to_entry, entry, negative, plus, set_entry, times,
+)
 from pinvkit._core.base.matrix cimport clear, copy, scale_columns
 from pinvkit._core.base.packing cimport block_height, choose_packing
 from pinvkit._core.base.source cimport REMOTE, load_targets, source_of
@@ -62,16 +64,38 @@ cdef inline Pair side_in(double* hi, double* lo, Layout* layout) noexcept nogil:
                 by_rows(lo + size, layout.n, layout.side))
 
 
-cdef void add_dense(Block* b, Mat y, Moments totals, double* scratch) noexcept nogil:
+cdef inline bint by_halves(Source* source) noexcept nogil:
+    """Whether the lower half of the rows is the upper half times i, and adds no new products."""
+    return source.paired and not (source.packs or source.weights or source.scale)
+
+
+cdef void add_lower_half(Pair gram) noexcept nogil:
+    """From [[A, B'], [B, C]] to [[A + C, B' - B], [B - B', A + C]], in the lower triangle."""
+    cdef index n = gram.hi.rows // 2, i, j
+    cdef Long total
+    for j in range(n):
+        for i in range(j, n):
+            total = plus(entry(gram, i, j), entry(gram, n + i, n + j))
+            set_entry(gram, i, j, total)
+            set_entry(gram, n + i, n + j, total)
+            total = plus(entry(gram, n + i, j), negative(entry(gram, n + j, i)))
+            set_entry(gram, n + i, j, total)
+            set_entry(gram, n + j, i, negative(total))
+
+
+cdef void add_dense(Block* b, index gram_rows, Mat y, Moments totals,
+                    double* scratch) noexcept nogil:
     cdef index n = b.dense.cols, run = SHORT_RUN, i, j
     cdef Mat cross = by_columns(scratch, n, y.cols), weighted = b.dense
     for i in range(n):
-        totals.not_ones[i] = 1
+        if b.dense.rs != 1 or not simd.zeros_and_ones(b.rows, at(b.dense, 0, i)):
+            totals.not_ones[i] = 1
     if b.weights:
         weighted = laid_out_like(b.dense, scratch + n * y.cols, b.rows, n)
         scale_columns(T(b.dense), b.weights, T(weighted))
-    if totals.gram.hi.cols:
-        gemm(1, T(weighted), b.dense, 1, lower(totals.gram.hi))
+    if totals.gram.hi.cols and gram_rows > 0:
+        gemm(1, T(rows_of(weighted, 0, gram_rows)), rows_of(b.dense, 0, gram_rows), 1,
+             lower(totals.gram.hi))
     for i from 0 <= i < b.rows by run:
         j = min(b.rows - i, run)
         gemm(1, T(rows_of(weighted, i, j)), rows_of(y, i, j), i > 0, cross)
@@ -94,7 +118,7 @@ cdef void visit(void* context, Source* source, Block* b) noexcept nogil:
         simd.packed_gram(b.packed, layout.head, b.weights, z, side_in(b.hi, b.lo, layout),
                          totals.gram.hi, totals.not_ones, b.ahead)
     else:
-        add_dense(b, y, totals, z.p)
+        add_dense(b, min(b.rows, (source.rows >> by_halves(source)) - b.first), y, totals, z.p)
 
 
 cdef bint fold(Source* source, Block* b) noexcept nogil:
@@ -141,6 +165,8 @@ cdef int sum_moments(Arena* arena, Source* source, bint with_gram, Pair* totals)
     run_pass(arena, source, &task)
     if source.packs:
         merge_side(source, &layout, &task)
+    if with_gram and by_halves(source):
+        add_lower_half(moments_in(task.hi, task.lo, &layout).gram)
     totals[0] = Pair(by_rows(task.hi, 1, size_of(&layout)), by_rows(task.lo, 1, size_of(&layout)))
     return 0
 

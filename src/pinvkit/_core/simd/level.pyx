@@ -18,12 +18,15 @@ from pinvkit._core.simd.secular cimport arrow_vectors, find_roots, fit_weights
 from pinvkit._core.simd.table cimport Loops
 from pinvkit._core.simd.tiny cimport tiny_pinv, tiny_svd
 from pinvkit._core.simd.vec cimport LANES
-from pinvkit._core.simd.vectors cimport axpy, dot, scale, transpose, weighted_squares
+from pinvkit._core.simd.vectors cimport (
+    axpy, dot, scale, transpose, weighted_squares, zeros_and_ones,
+)
 
 cdef Loops table = Loops(
     lanes=LANES,
     dot=dot,
     weighted_squares=weighted_squares,
+    zeros_and_ones=zeros_and_ones,
     axpy=axpy,
     scale=scale,
     transpose=transpose,

@@ -52,6 +52,7 @@ cdef struct Loops:
     # vectors.pxd
     double (*dot)(index, const double*, const double*) noexcept nogil
     double (*weighted_squares)(index, const double*, const double*) noexcept nogil
+    bint (*zeros_and_ones)(index, const double*) noexcept nogil
     void (*axpy)(index, double, const double*, double*) noexcept nogil
     void (*scale)(index, double, const double*, double*) noexcept nogil
     void (*transpose)(Mat, Mat) noexcept nogil

@@ -2,7 +2,7 @@
 
 from pinvkit._core.base.view cimport Mat, index, prefetch
 from pinvkit._core.simd.vec cimport (
-    LANES, above, evens, lane_sum, load, mul_add, odds, ramp, splat, store, vec,
+    LANES, above, evens, lane_sum, load, mul_add, nonzero_bits, odds, ramp, splat, store, vec,
 )
 
 
@@ -54,6 +54,17 @@ cdef inline double weighted_squares(index n, const double* weight, const double*
     for i in range(n % LANES):
         total += (weight[whole + i] * x[whole + i]) * (weight[whole + i] * x[whole + i])
     return total
+
+
+cdef inline bint zeros_and_ones(index n, const double* x) noexcept nogil:
+    cdef index i, whole = n - n % LANES
+    for i from 0 <= i < whole by LANES:
+        if nonzero_bits(load(x + i) * (load(x + i) - splat(1))):
+            return False
+    for i in range(whole, n):
+        if x[i] != 0 and x[i] != 1:
+            return False
+    return True
 
 
 cdef inline void axpy(index n, double alpha, const double* x, double* y) noexcept nogil:
