@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.sparse
+from support import ratios
 from support.matrices import METHODS
 
 import pinvkit
@@ -127,3 +128,14 @@ def test_a_named_method_runs_on_a_wide_matrix_that_cannot_be_folded(method):
 def test_cholesky_is_not_the_refined_default():
     x, y = designs.conditioned(300, 8, 1e4).X, RNG.standard_normal(300)
     assert (pinvkit.lstsq(x, y, method="cholesky").x != pinvkit.lstsq(x, y).x).any()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_large_singular_covariance_stays_with_cholesky(seed):
+    """With equal eigenvalues, the Schur complement is too large to leave out."""
+    q = np.linalg.qr(np.random.default_rng(seed).standard_normal((500, 200)))[0]
+    a = q @ q.T
+    assert pinv_route(a) == (SYMMETRIC, "pivoted Cholesky", "least norm")
+    p, condition = pinvkit.pinv(a), ratios.condition(a, 200)
+    assert ratios.error(p, ratios.lapack_pinv(a, 200), condition) < ratios.THRESHOLD
+    assert ratios.penrose(a, p, condition).max() < ratios.THRESHOLD

@@ -62,7 +62,7 @@ cdef double GRAM_INVERTS = 1e5  # up to this, a second pass makes its pseudo-inv
 # One pass errs by about |inv(R)| / |R|, in units of condition x epsilon. 100 are promised.
 cdef double ONE_PASS = 12
 cdef double ONE_PASS_ROUNDED = 50  # the same, where rounded dependencies add |inv(R)|^2 epsilon / 2
-cdef double SCHUR_ROUNDINGS = 90  # the same, for pivoted Cholesky of a singular symmetric matrix
+cdef double SCHUR_ROUNDINGS = 75  # the same, for pivoted Cholesky of a singular symmetric matrix
 cdef double REFINABLE = 1e11  # past this, far beyond the promised digits, K is left as it is
 cdef double FOLD_EXACT = 300  # up to this, S'V is orthonormal to 13 digits after a second pass
 cdef double FOLD_ONE_PASS = 6  # and up to this, without one
