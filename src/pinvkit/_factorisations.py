@@ -173,7 +173,7 @@ def _qr(x: Any, code: int, want_q: bool, complete: bool, pivoting: bool) -> list
         order = [np.tile(np.arange(n), (*_stack_of(x), 1))] if pivoting else []
         return [*q, _identities(x, k, n), *order]
     square_q = prod(x.shape[:-1]) * m if complete else 0
-    require_memory(x, 4.5 if m < n or pivoting or complete else 1.25 * want_q, square_q)
+    require_memory(x, 5.25 if m < n or pivoting or complete else 1.25 * want_q, square_q)
     return core.qr(rows_of(x), code, want_q, complete, pivoting)
 
 

@@ -16,7 +16,7 @@ from pinvkit._inputs import Array, ShapeError, require_finite
 EPSILON, SINGLE_EPSILON = 2.0**-52, 2.0**-23
 MOST_SPARSE_COLUMNS = 2**31 - 1
 TINY = 2048  # entries; compressing such a sparse matrix takes longer than solving it dense
-SQUARE_COPIES = 18  # of the smaller Gram matrix, at the peak of a job
+SQUARE_COPIES = 22  # of the smaller Gram matrix, at the peak of a job
 
 
 class Compressed(NamedTuple):

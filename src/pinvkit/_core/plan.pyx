@@ -82,7 +82,7 @@ cdef double NEAR_CUT = 4  # the Gram matrix may drop nothing within this ratio o
 cdef double ALIKE = 4  # scalings within this ratio of each other count as the same
 cdef double BLUR = 32  # and within this, they could add only what is as faint as the cut itself
 cdef double LIKE_COLUMNS = 1024  # a wide matrix whose lengths are within this is cut as given
-cdef double WIDE_COPIES = 21  # of a wide matrix that is taken as it stands, at the peak
+cdef double WIDE_COPIES = 24  # of a wide matrix that is taken as it stands, at the peak
 cdef int EVERY_COLUMN = 2000  # an exponent beyond that of any double
 cdef double STIFF = 1e12  # a ratio of weights that can hide a term of a dependency
 # Rounding in K, magnified this much, would cost a solver its twelfth digit, or show in a fit.

@@ -16,12 +16,12 @@ from threadpoolctl import threadpool_limits
 
 import pinvkit
 from pinvkit import lstsq, pinv, solve_normal
+from pinvkit._analysis import analyse
 from pinvkit._core.base import memory
 from pinvkit.study import designs
 
 THREADS = 2
 SQUARES = 16  # n x n arrays allowed to each thread
-KEPT_BLOCK = 2**24  # the scratch that a call may leave for the next
 
 
 @contextmanager
@@ -35,6 +35,7 @@ def tracing():
 
 
 def peak_bytes(function, *arguments):
+    _holder = analyse(np.eye(2))  # of the block kept from earlier calls, which would hide the need
     with threadpool_limits(THREADS), tracing():
         function(*arguments)
         return tracemalloc.get_traced_memory()[1]
@@ -42,7 +43,7 @@ def peak_bytes(function, *arguments):
 
 def test_tracemalloc_sees_the_core(rng):
     # This method works on a whole copy, and returns almost nothing.
-    x = rng.random((40_000, 20))  # too large for the block that is kept between calls
+    x = rng.random((40_000, 20))
     assert peak_bytes(lambda: pinvkit.svd(x, method="golub_reinsch", compute_uv=False)) >= x.nbytes
 
 
@@ -165,4 +166,4 @@ def test_the_check_counts_all_that_the_hungriest_jobs_take(rng, monkeypatch, sha
     }.get(name, lambda: getattr(pinvkit, name)(x))
     counted = []
     monkeypatch.setattr(memory, "require", lambda doubles, *_: counted.append(8 * doubles))
-    assert peak_bytes(call) <= max(counted) + KEPT_BLOCK
+    assert peak_bytes(call) <= max(counted)

@@ -5,7 +5,7 @@ cdef struct Arena:
     void* chunks  # a list, linked through the first word of each
     char* free
     index room
-    index taken, most  # bytes in the pieces that share chunks: now, and before a rewind
+    index taken, most  # bytes in all the pieces: now, and before a rewind
     index* block  # the memory kept from an earlier call, or NULL
 
 cdef void* take(Arena* arena, index size) except NULL nogil

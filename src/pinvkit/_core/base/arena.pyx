@@ -25,8 +25,8 @@ cdef extern from * nogil:
 
 cdef enum:
     LINE = 64  # bytes in a cache line
-    LARGE = 1 << 22  # a piece this large gets a chunk of its own, in huge pages as in NumPy
-    MOST_KEPT = 1 << 24
+    LARGE = 1 << 22  # a chunk this large holds one piece, in huge pages as in NumPy
+    MOST_KEPT = 1 << 26
 
 cdef index* kept = NULL  # the block, which starts with its size; NULL while a call has it
 
@@ -53,7 +53,7 @@ cdef char* add_chunk(Arena* arena, index size) except NULL nogil:
 cdef void* take(Arena* arena, index size) except NULL nogil:
     """Uninitialised bytes that start on a cache line."""
     cdef index chunk
-    if size >= LARGE or tuning.chunk_bytes == 0:
+    if tuning.chunk_bytes == 0:
         return add_chunk(arena, size)
     size = round_up(max(size, 1), LINE)
     if arena.taken == 0:
@@ -63,6 +63,8 @@ cdef void* take(Arena* arena, index size) except NULL nogil:
             arena.free, arena.room = first_line(arena.block), arena.block[0]
     arena.taken += size
     if size > arena.room:
+        if size >= LARGE:
+            return add_chunk(arena, size)
         chunk = 4 * size if 4 * size >= LARGE else size + tuning.chunk_bytes
         arena.free = add_chunk(arena, chunk)
         arena.room = chunk
@@ -128,6 +130,8 @@ cdef void release(Arena* arena) noexcept nogil:
         arena.block = <index*>PyMem_RawMalloc(wanted + LINE)  # if this fails, none is kept
         if arena.block:
             arena.block[0] = wanted
+            if wanted >= LARGE:
+                ask_for_huge_pages(arena.block, wanted)
     if arena.block:
         PyMem_RawFree(trade(&kept, arena.block))
     arena.block, arena.room, arena.taken, arena.most = NULL, 0, 0, 0
