@@ -9,7 +9,6 @@ from support.ratios import THRESHOLD
 import pinvkit
 
 pytestmark = pytest.mark.kernel
-EPSILON = np.finfo(float).eps
 
 
 def rotated(rng, values):
@@ -45,7 +44,8 @@ def test_against_lapack(rng, kind):
         a = half + half.T
         u, s, vh = pinvkit.svd(a)
         assert np.array_equal(abs(u), abs(vh.T))  # which only this route gives
-        assert ratios.error(s, scipy.linalg.svdvals(a)) < THRESHOLD
+        for values in (s, pinvkit.svd(a, compute_uv=False)):
+            assert ratios.error(values, scipy.linalg.svdvals(a)) < THRESHOLD
         assert ratios.reconstruction(a, u * s, vh) < 10
         assert ratios.orthogonality(u) < 10
 
@@ -54,6 +54,7 @@ def test_against_lapack(rng, kind):
 def test_a_shift_does_not_lift_zeros_over_numpys_cut(rng, least):
     half = rotated(rng, np.r_[np.linspace(1, least, 10), np.zeros(50)])
     assert pinvkit.pinv(half + half.T, 1e-15, return_rank=True)[1] == 10
+    assert pinvkit.matrix_rank(half + half.T, rtol=1e-15) == 10
 
 
 def test_equal_terms_on_all_threads():

@@ -42,7 +42,9 @@ def test_unlike_units_get_the_rank_of_the_rule(rng, shape):
     stack, _ = of_every_rank(rng, *shape, count=200)
     powers = rng.choice([0, 0, 0, 0, 0, 2, -2, 9, 17, -9, -20, -200], (200, 1, shape[1]))
     stack = stack * 10.0**powers
-    assert np.array_equal(pinvkit.pinv(stack, return_rank=True)[1], pinvkit.matrix_rank(stack))
+    ranks = [pinvkit.decompose(a).rank for a in stack]
+    assert pinvkit.pinv(stack, return_rank=True)[1].tolist() == ranks
+    assert pinvkit.matrix_rank(stack).tolist() == ranks
 
 
 def test_a_singular_stack_does_not_climb_the_ladder(rng):

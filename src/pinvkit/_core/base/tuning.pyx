@@ -22,7 +22,7 @@ def use_tiny_blocks(bint tiny):
     # Columns factored before the rest of the matrix is updated.
     tuning.panel = 3 if tiny else 24
     # Entries up to which pivoted QR takes one column at a time.
-    tuning.pivoted_size = 12 if tiny else 30_000
+    tuning.pivoted_size = 12 if tiny else 20_000
     # Width of the strips that a triangular product is cut into for BLAS.
     # A wave of rotations spans as many columns.
     tuning.strip = 8 if tiny else 96

@@ -163,9 +163,11 @@ cpdef tuple lstsq(x, transposed, ndarray y, ndarray weights, Method method, ndar
 
 cdef int count_one(Arena* arena, void* context, index number) except -1 nogil:
     cdef Call* call = <Call*>context
-    cdef Decomposition* d = request_member(arena, &call.stack, number, COUNT)
-    decompose(arena, d, nothing())
-    call.ranks[number] = d.rank.rank
+    cdef Decomposition* d
+    if call.ranks[number] == 0:  # or else it was tiny, and is done
+        d = request_member(arena, &call.stack, number, COUNT)
+        decompose(arena, d, nothing())
+        call.ranks[number] = d.rank.rank
     return 0
 
 
@@ -175,6 +177,10 @@ def ranks(x, transposed, ndarray cutoffs, precision):
     cdef ndarray found = new_ranks(&call)
     cdef Job job = job_for(&call)
     with job:
+        with nogil:
+            tiny_pseudo_inverses(&job.arena, &call.stack.first, call.stack.count,
+                                 call.stack.step // 8, &call.stack.rule, call.stack.cutoffs, NULL,
+                                 call.ranks)
         for_each(job, call.stack.count, stack_work(&call.stack), count_one, &call)
     return found
 

@@ -8,15 +8,17 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
+from pinvkit._core.base.algebra cimport duplicate
 from pinvkit._core.base.arena cimport doubles, empty
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.matrix cimport (
-    clear, copy, gather_columns, largest_entry, scale_all, set_identity,
+    clear, column_norms, copy, gather_columns, largest_entry, scale_all, set_identity,
 )
-from pinvkit._core.base.powers cimport unit_scale
+from pinvkit._core.base.powers cimport is_safe, unit_scale
 from pinvkit._core.base.source cimport load_rows, source_of
+from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, by_rows, cols_of, corner, nothing, rows_of, upper
-from pinvkit._core.factor.householder cimport orthogonal_complement
+from pinvkit._core.factor.householder cimport form_q, orthogonal_complement
 from pinvkit._core.factor.magnitudes cimport (
     bring_into_range, is_finite, reduce_as_given, refuse_non_finite, view_or_load,
 )
@@ -115,6 +117,24 @@ cdef int choose_pivots(Arena* arena, Mat a, Method method, index* order) except 
     return 0
 
 
+cdef int pivot_once(Arena* arena, Mat a, Mat q, Mat r, index* order) except -1 nogil:
+    """Keep the reflectors that chose the pivots. Return False if the columns need scaling."""
+    cdef double* lengths = doubles(arena, a.cols)
+    cdef PivotedQr pivoted
+    cdef index j
+    duplicate(arena, a, &a)
+    column_norms(a, lengths)
+    for j in range(a.cols):
+        if lengths[j] != 0 and not is_safe(lengths[j]):
+            return False
+    pivoted_qr(arena, a, 0, 1, &pivoted)
+    memcpy(order, pivoted.order, a.cols * sizeof(index))
+    copy(pivoted.qr.r, r)
+    if q.p:
+        form_q(arena, &pivoted.qr, q)
+    return True
+
+
 cdef int explicit_qr(Arena* arena, Source* source, Method method, Mat q, Mat r,
                      index* order) except -1 nogil:
     """A = Q R; or A[:, order] = Q R with column pivoting, unless `order` is NULL."""
@@ -123,6 +143,9 @@ cdef int explicit_qr(Arena* arena, Source* source, Method method, Mat q, Mat r,
     cdef Source pivoted
     if order:
         view_or_load(arena, source, &a)
+        if (method == HOUSEHOLDER and not is_worth_qr(a.rows, n) and r.rows <= n
+                and pivot_once(arena, a, q, r, order)):
+            return stop_if_interrupted()
         choose_pivots(arena, a, method, order)
         empty(arena, &permuted, a.rows, n)
         gather_columns(a, order, permuted)

@@ -31,6 +31,8 @@ from pinvkit._core.factor.tridiagonal cimport (
 )
 from pinvkit._core.factor.tsqr cimport AUTO, GOLUB_REINSCH, JACOBI, QR_SVD
 
+cdef double SMALL_SHIFT = 1 / 16.0  # taking it off again costs an eigenvalue under half an epsilon
+
 # For U and for V: the columns, their new order, and room for one of them.
 cdef struct Sorting:
     Mat vectors[2]
@@ -97,23 +99,24 @@ cdef int keep_side(Arena* arena, Reflectors reflectors, index skipped, Mat core,
     return from_reflectors(arena, reflectors.v, reflectors.tau, &out.inner)
 
 
-cdef int factor_symmetric(Arena* arena, Mat a, FactoredSvd* out) except -1 nogil:
+cdef int factor_symmetric(Arena* arena, Mat a, bint vectors, FactoredSvd* out) except -1 nogil:
     """Steps 2 and 3, with the eigenvalues of T as signed singular values."""
     cdef index n = a.rows, j
     cdef Tridiagonal t
     cdef Bidiagonal b
     cdef Svd core
     tridiagonalise(arena, a, &t)
-    shifted_root(arena, &t, &b)
-    divide_and_conquer(arena, &b, RIGHT_VECTORS, &core)
+    cdef double shift = shifted_root(arena, &t, &b), value
+    cdef bint by_quotients = vectors or shift > SMALL_SHIFT
+    divide_and_conquer(arena, &b, RIGHT_VECTORS if by_quotients else NO_VECTORS, &core)
     core.u = by_columns(doubles(arena, n), 1, n)  # the signs, which are sorted with the vectors
     for j in range(n):
-        core.s[j] = rayleigh_quotient(&t, at(core.v, 0, j))
-        core.u.p[j], core.s[j] = copysign(1, core.s[j]), fabs(core.s[j]) / t.scale
-    sort_svd(arena, n, True, &core)
+        value = rayleigh_quotient(&t, at(core.v, 0, j)) if by_quotients else core.s[j] ** 2 - shift
+        core.u.p[j], core.s[j] = copysign(1, value), fabs(value) / t.scale
+    sort_svd(arena, n, vectors, &core)
     out.count, out.s, out.signs = n, core.s, core.u.p
     out.u.rows, out.v.rows, out.v.has_outer = n, n, False
-    return keep_side(arena, t.q, 1, core.v, &out.v)
+    return keep_side(arena, t.q, 1, core.v, &out.v) if vectors else 0
 
 
 cdef int factor_svd(Arena* arena, Mat a, Method method, bint vectors,
@@ -126,8 +129,8 @@ cdef int factor_svd(Arena* arena, Mat a, Method method, bint vectors,
     cdef Bidiagonal b
     cdef Svd core
     cdef index j
-    if vectors and not by_sweeps and is_exactly_symmetric(a):
-        return factor_symmetric(arena, a, out)
+    if not by_sweeps and is_exactly_symmetric(a):
+        return factor_symmetric(arena, a, vectors, out)
     if a.rows < a.cols:
         a, left, right = T(a), right, left
     out.signs = NULL

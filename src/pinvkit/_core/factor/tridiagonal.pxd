@@ -11,5 +11,5 @@ cdef struct Tridiagonal:
     Reflectors q
 
 cdef int tridiagonalise(Arena* arena, Mat a, Tridiagonal* out) except -1 nogil
-cdef int shifted_root(Arena* arena, Tridiagonal* t, Bidiagonal* out) except -1 nogil
+cdef double shifted_root(Arena* arena, Tridiagonal* t, Bidiagonal* out) except -1 nogil
 cdef double rayleigh_quotient(Tridiagonal* t, const double* x) noexcept nogil

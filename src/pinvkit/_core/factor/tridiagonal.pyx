@@ -115,8 +115,8 @@ cdef bint cholesky_with_shift(Tridiagonal* t, double shift, Bidiagonal* out) noe
     return True
 
 
-cdef int shifted_root(Arena* arena, Tridiagonal* t, Bidiagonal* out) except -1 nogil:
-    """B, for nearly the least shift that will do, as its rounding adds to that of T.
+cdef double shifted_root(Arena* arena, Tridiagonal* t, Bidiagonal* out) except -1 nogil:
+    """Set B, and return the shift. It is nearly the least, as its rounding adds to that of T.
 
     No entry of T is above 1, so a shift of 4 always does.
     """
@@ -125,7 +125,7 @@ cdef int shifted_root(Arena* arena, Tridiagonal* t, Bidiagonal* out) except -1 n
     out.e = out.d + t.n
     while not cholesky_with_shift(t, shift, out) and shift < 4:
         shift *= 2
-    return 0
+    return shift
 
 
 cdef double rayleigh_quotient(Tridiagonal* t, const double* x) noexcept nogil:

@@ -4,9 +4,9 @@ from pinvkit._core.base.view cimport Mat
 
 # The rows of a profile. Each has a total for every column, in the user's units and before weights.
 cdef enum:
-    SQUARES
+    SQUARES  # complete only for rows that have weights
     FRACTIONS  # zero if the column holds only whole numbers that float32 can count
-    ABOVE_DOUBLE  # the entries that are at least the square root of float64's epsilon
+    ABOVE_DOUBLE  # zero if no entry is as large as the square root of float64's epsilon
     ABOVE_SINGLE  # and of float32's
     PROFILE_ROWS
 

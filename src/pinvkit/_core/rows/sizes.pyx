@@ -101,24 +101,30 @@ cdef int rescale(Arena* arena, Source* source, const double* lengths,
     return columns or targets
 
 
-cdef inline void note_entry(double* totals, index n, double size) noexcept nogil:
+cdef inline bint note_entry(double* totals, index n, double size) noexcept nogil:
+    """Return whether the entry is of all three kinds, so that no other can tell us more."""
+    cdef bint fraction = size + ROUNDER - ROUNDER != size or size > LARGEST_COUNT
     totals[SQUARES * n] += size * size
-    totals[FRACTIONS * n] += 1 if (size + ROUNDER - ROUNDER != size) | (size > LARGEST_COUNT) else 0
-    totals[ABOVE_DOUBLE * n] += 1 if size >= sqrt(DBL_EPSILON) else 0
-    totals[ABOVE_SINGLE * n] += 1 if size >= sqrt(FLT_EPSILON) else 0
+    totals[FRACTIONS * n] += fraction
+    totals[ABOVE_DOUBLE * n] += size >= sqrt(DBL_EPSILON)
+    totals[ABOVE_SINGLE * n] += size >= sqrt(FLT_EPSILON)
+    return fraction and size >= sqrt(FLT_EPSILON)
 
 
 cdef void visit_profile(void* context, Source* source, Block* b) noexcept nogil:
     cdef const double* unscale = <double*>context
     cdef index n = source.cols, i, j, a
-    for i in range(b.rows):
-        if b.weights and b.weights[i] == 0:
-            continue
-        for a in range(b.packed.start[i] if b.is_packed else 0,
-                       b.packed.start[i + 1] if b.is_packed else n):
-            j = b.packed.column[a] if b.is_packed else a
-            note_entry(b.lo + j, n, fabs(b.packed.value[a] if b.is_packed else get(b.dense, i, j))
-                       * (unscale[j] if unscale else 1))
+    for i in range(b.rows if b.is_packed else 0):
+        for a in range(b.packed.start[i], b.packed.start[i + 1]):
+            j = b.packed.column[a]
+            if b.weights == NULL or b.weights[i] != 0:
+                note_entry(b.lo + j, n, fabs(b.packed.value[a]) * (unscale[j] if unscale else 1))
+    for j in range(0 if b.is_packed else n):
+        for i in range(b.rows):
+            if b.weights == NULL or b.weights[i] != 0:
+                if note_entry(b.lo + j, n, fabs(get(b.dense, i, j))
+                              * (unscale[j] if unscale else 1)) and b.weights == NULL:
+                    break
 
 
 cdef int profile_pass(Arena* arena, Source* source, Mat* out) except -1 nogil:

@@ -78,7 +78,7 @@ cdef index by_qr(Stack* s, index first, index count, double* a) noexcept nogil:
         if is_clear(s, figures + lane):
             s.ranks[first + lane], left = n, left - 1
             result = s.out + (first + lane) * m * n
-            for j in range(n):
+            for j in range(n if s.out else 0):
                 for i in range(m):
                     result[i * n + j] = p[(j * m + i) * lanes + lane]
     return left
@@ -127,7 +127,8 @@ cdef index invert_lane(Stack* s, index number, const double* a,
     cut = FAINT**2 * largest
     if s.cutoffs:
         cut = (s.cutoffs[2 * number] * sqrt(largest) + s.cutoffs[2 * number + 1]) ** 2
-    memset(result, 0, m * n * sizeof(double))
+    if s.out:
+        memset(result, 0, m * n * sizeof(double))
     for k in range(n):
         column = a + k * (m + n) * lanes
         if squares[k * lanes] <= cut:
@@ -137,7 +138,7 @@ cdef index invert_lane(Stack* s, index number, const double* a,
         if squares[k * lanes] < FAINT**2 * largest:
             return 0
         rank += 1
-        for j in range(n):
+        for j in range(n if s.out else 0):
             weight = column[(m + j) * lanes] / squares[k * lanes]
             for i in range(m):
                 result[i * n + j] += column[i * lanes] * weight
@@ -171,7 +172,7 @@ cdef void run_batch(void* context, index piece, int seat) noexcept nogil:
 
 cdef int tiny_pseudo_inverses(Arena* arena, Source* first, index count, index step, Rule* rule,
                               const double* cutoffs, double* out, index* ranks) except -1 nogil:
-    """Set the result and the rank of each matrix that is settled, and leave the others alone."""
+    """Set the rank of each matrix that is settled, and its result unless `out` is NULL."""
     cdef index entries = first.rows * first.cols
     cdef index most = MOST_ENTRIES if count > 2 else MOST_ALONE
     if first.kind != FLOAT64 or first.imaginary or entries > most:
