@@ -16,7 +16,8 @@ from pinvkit._inputs import Array, ShapeError, require_finite
 EPSILON, SINGLE_EPSILON = 2.0**-52, 2.0**-23
 MOST_SPARSE_COLUMNS = 2**31 - 1
 TINY = 2048  # entries; compressing such a sparse matrix takes longer than solving it dense
-SQUARE_COPIES = 22  # of the smaller Gram matrix, at the peak of a job
+SQUARE_COPIES = 20  # of the smaller Gram matrix, at the peak of a job
+SLACK = 2**21  # numbers; scratch comes in chunks, which are not filled to their ends
 
 
 class Compressed(NamedTuple):
@@ -48,7 +49,7 @@ def require_memory(a: Any, copies: float = 0, extra: float = 0) -> None:
     entries = prod(a.shape)
     if entries + extra > 2**20:
         rows, cols = a.shape[-2:]
-        doubles = copies * entries + extra + SQUARE_COPIES * min(rows, cols) ** 2
+        doubles = copies * entries + extra + SQUARE_COPIES * min(rows, cols) ** 2 + SLACK
         if a.dtype.kind == "c":
             doubles *= 4
         memory.require(doubles, rows, cols)

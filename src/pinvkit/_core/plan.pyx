@@ -195,7 +195,7 @@ cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
     d.is_shortest = True
     if not effect_of_complement(arena, &a, &d.rank) <= SCHUR_ROUNDINGS:
         if is_graded(a.given):  # in the user's units, first order may not be enough
-            d.route = d.is_shortest = False
+            d.route, d.is_shortest = 0, False
             return False
         restore_complement(arena, &a, &d.least, d.rank.w)
     return True

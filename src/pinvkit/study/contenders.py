@@ -9,9 +9,10 @@ import scipy.linalg
 
 import pinvkit
 from pinvkit._inputs import Array
+from pinvkit._operands import EPSILON
 from pinvkit._sgd import sgd
 from pinvkit.study import textbook
-from pinvkit.study.measures import EPSILON, column_lengths
+from pinvkit.study.measures import column_lengths
 from pinvkit.study.textbook import SVD_METHODS
 
 FORMS = ("textbook", "guarded", "LAPACK")

@@ -10,7 +10,8 @@ from scipy.linalg import lapack
 
 import pinvkit
 from pinvkit._inputs import Array
-from pinvkit.study.measures import EPSILON, penrose_error, relative, unfitted
+from pinvkit._operands import EPSILON
+from pinvkit.study.measures import penrose_error, relative, unfitted
 
 Call = Callable[[Any, Any], Any]
 IDLE_SECONDS = 0.12  # OpenBLAS's threads spin for this long after a call, and would slow the next

@@ -11,7 +11,6 @@ import scipy.sparse.linalg
 
 from pinvkit._inputs import Array
 
-EPSILON = 2.0**-52
 PROBES = 4
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from pinvkit._inputs import MatrixLike
+from pinvkit._operands import EPSILON
 from pinvkit.study import extras
 from pinvkit.study.bars import plot_comparison
 from pinvkit.study.contenders import FORMS
 from pinvkit.study.figures import COLOURS, add_key, label_rows, new_figure
 from pinvkit.study.matrices import design_matrix, real_targets
-from pinvkit.study.measures import EPSILON
 from pinvkit.study.rank_rule import CLEAR, apply_rule
 from pinvkit.study.report import Comparison
 from pinvkit.study.sweeps import Row, Sweep

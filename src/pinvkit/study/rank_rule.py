@@ -11,7 +11,8 @@ import scipy.linalg
 import scipy.special
 
 from pinvkit._inputs import Array
-from pinvkit.study.measures import EPSILON, column_lengths
+from pinvkit._operands import EPSILON
+from pinvkit.study.measures import column_lengths
 
 # Singular values, over the largest.
 CLEAR = 1e-11  # no rounding that a column inherits comes this high, so a gap must reach it

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import log10
 
-from pinvkit.study.measures import EPSILON
+from pinvkit._operands import EPSILON
 from pinvkit.study.textbook import SVD_METHODS
 from pinvkit.study.truth import Truth
 

@@ -13,7 +13,8 @@ import numpy as np
 import scipy.linalg
 
 from pinvkit._inputs import Array
-from pinvkit.study.measures import EPSILON, column_lengths, size
+from pinvkit._operands import EPSILON
+from pinvkit.study.measures import column_lengths, size
 from pinvkit.study.rank_rule import Ruling, apply_rule
 
 MOST_COLUMNS = 400  # the decimal Cholesky takes n^3 / 6 steps of Python arithmetic
