@@ -9,7 +9,7 @@ def requirements(group: str) -> list[str]:
     settings = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
     project = settings["project"]
     if group == "build":
-        return [*settings["build-system"]["requires"], "ninja"]
+        return settings["build-system"]["requires"]
     if group == "oldest":
         return [line.replace(">=", "==") + ".*" for line in project["dependencies"]]
     lines = list(project["dependencies"])

@@ -66,6 +66,7 @@ cdef double SCHUR_ROUNDINGS = 75  # the same, for pivoted Cholesky of a singular
 cdef double REFINABLE = 1e11  # past this, far beyond the promised digits, K is left as it is
 cdef double FOLD_EXACT = 300  # up to this, S'V is orthonormal to 13 digits after a second pass
 cdef double FOLD_ONE_PASS = 6  # and up to this, without one
+cdef double FOLD_FITS = 30  # in plain double a fit errs by its square, and 1e4 is promised
 cdef double FOLD_STANDS = 10  # up to this, answers for the folded matrix have 13 digits for A too
 cdef double FOLD_BY_GRAM = 1e8  # and up to this, S S' in double-double can stand for S
 
@@ -426,15 +427,16 @@ cdef int decompose_small(Arena* arena, Decomposition* d, Decomposition* inner,
     rows_scaled(arena, inner.columns.factor, v, &fold.v)
     duplicate(arena, core, &core)
     scale_columns(core, reciprocals(arena, core.cols, inner.columns.factor), core)
-    fold.plain = condition <= FOLD_EXACT
+    fold.plain = condition <= (FOLD_EXACT if d.purpose == INVERT else FOLD_FITS)
+    cdef bint core_serves = condition <= (FOLD_FITS if d.purpose == FIT else FOLD_EXACT)
     # With independent rows the residual is zero, and does not magnify the rounding of S S'.
     cdef bint consistent = direct and v.cols == v.rows
     fold.stands, fold.gram.hi = consistent and condition <= FOLD_STANDS, nothing()
     if consistent and not fold.stands and condition <= FOLD_BY_GRAM and d.purpose == SOLVE and (
-        not fold.plain or 2 * d.rows.targets.cols >= v.rows
+        not core_serves or 2 * d.rows.targets.cols >= v.rows
     ):
         exact_gram_pass(arena, &fold.bulk, &fold.gram)
-    fold_columns(arena, fold, core)
+    fold_columns(arena, fold, core if core_serves else nothing())
 
     cdef Source* rows = kept(arena, source_of(fold.small))
     rows.targets, rows.weights, rows.mass = d.rows.targets, d.rows.weights, d.rows.mass
@@ -448,7 +450,7 @@ cdef int decompose_small(Arena* arena, Decomposition* d, Decomposition* inner,
     decompose(arena, d.small, store)
     d.rank = d.small.rank
     # Where the fit leaves a choice, the norm makes it. That of z is the user's only if Q'Q = I.
-    return not rows.scale and (d.purpose != SOLVE or d.rank.rank == rows.cols or fold.plain)
+    return not rows.scale and (d.purpose != SOLVE or d.rank.rank == rows.cols or core_serves)
 
 
 # The rank

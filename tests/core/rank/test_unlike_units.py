@@ -77,3 +77,12 @@ def test_several_near_copies_do_not_multiply_their_errors(rng, rows, method):
         fitted = x @ (pinvkit.pinv(x, method=method) @ y)
         error = ratios.error(fitted, ratios.lapack_fitted(x, y, 8), ratios.scaled_condition(x))
         assert error <= ratios.FITTED_THRESHOLD
+
+
+@pytest.mark.parametrize("method", ["auto", "householder", "mgs", "jacobi"])
+def test_a_wide_fit_does_not_lose_the_square_of_the_condition(rng, method):
+    """One column makes the rows nearly parallel, but is not long enough to be set apart."""
+    for _ in range(30):
+        a, y = rng.standard_normal((5, 9)) * [150, *[1] * 8], rng.standard_normal((5, 20))
+        fitted = a @ pinvkit.lstsq(a, y, method=method).x
+        assert ratios.error(fitted, y, ratios.condition(a)) < 5

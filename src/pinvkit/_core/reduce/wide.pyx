@@ -90,14 +90,14 @@ cdef int gram_times(Arena* arena, Fold* fold, Pair v, Pair* out) except -1 nogil
 cdef int fold_columns(Arena* arena, Fold* fold, Mat core) except -1 nogil:
     """Make [T, L], given V and the core L' of S'.
 
-    They agree only to the square of the condition. Unless that is `plain`, L is found from V.
+    They agree only to the square of the condition. Given nothing for the core, L is found from V.
     """
     cdef index m = fold.v.rows, j
     cdef Pair exact
     empty(arena, &fold.small, m, fold.count + fold.v.cols)
     for j in range(fold.count):
         load_rows(&fold.bulk, fold.long[j], T(cols_of(fold.small, j, 1)))
-    if not fold.plain:
+    if core.p == NULL:
         gram_times(arena, fold, Pair(fold.v, nothing()), &exact)
         add(exact.lo, exact.hi)
         core = T(exact.hi)
