@@ -51,7 +51,7 @@ def solution(x, y, ridge=0.0, weights=None):
 def residual(x, w, y):
     """|x @ w - y|, with no rounding in the sums."""
     rows = _rational(np.column_stack([x, y]))
-    return float(np.linalg.norm(_rounded(rows * _rational(np.append(w, -1.0)[:, None]))))
+    return float(np.linalg.norm(_rounded(rows * _rational(np.append(w, [-1.0])[:, None]))))
 
 
 def digits(value, truth):

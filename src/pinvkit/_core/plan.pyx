@@ -66,8 +66,7 @@ cdef double SCHUR_ROUNDINGS = 75  # the same, for pivoted Cholesky of a singular
 cdef double REFINABLE = 1e11  # past this, far beyond the promised digits, K is left as it is
 cdef double FOLD_EXACT = 300  # up to this, S'V is orthonormal to 13 digits after a second pass
 cdef double FOLD_ONE_PASS = 6  # and up to this, without one
-cdef double FOLD_FITS = 30  # in plain double a fit errs by its square, and 1e4 is promised
-cdef double FOLD_STANDS = 10  # up to this, answers for the folded matrix have 13 digits for A too
+cdef double FOLD_PLAIN = 10  # plain double errs by its square, so up to this a fit has 13 digits
 cdef double FOLD_BY_GRAM = 1e8  # and up to this, S S' in double-double can stand for S
 
 # Ahead of the ladder, the Python layer looks for a wide factor, for levels/ to eliminate.
@@ -427,11 +426,11 @@ cdef int decompose_small(Arena* arena, Decomposition* d, Decomposition* inner,
     rows_scaled(arena, inner.columns.factor, v, &fold.v)
     duplicate(arena, core, &core)
     scale_columns(core, reciprocals(arena, core.cols, inner.columns.factor), core)
-    fold.plain = condition <= (FOLD_EXACT if d.purpose == INVERT else FOLD_FITS)
-    cdef bint core_serves = condition <= (FOLD_FITS if d.purpose == FIT else FOLD_EXACT)
+    fold.plain = condition <= (FOLD_EXACT if d.purpose == INVERT else FOLD_PLAIN)
+    cdef bint core_serves = condition <= (FOLD_PLAIN if d.purpose == FIT else FOLD_EXACT)
     # With independent rows the residual is zero, and does not magnify the rounding of S S'.
     cdef bint consistent = direct and v.cols == v.rows
-    fold.stands, fold.gram.hi = consistent and condition <= FOLD_STANDS, nothing()
+    fold.stands, fold.gram.hi = consistent and condition <= FOLD_PLAIN, nothing()
     if consistent and not fold.stands and condition <= FOLD_BY_GRAM and d.purpose == SOLVE and (
         not core_serves or 2 * d.rows.targets.cols >= v.rows
     ):
