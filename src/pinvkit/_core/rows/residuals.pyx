@@ -31,7 +31,8 @@ cdef struct Residuals:
     Pair by_columns, by_rows  # V, for dense rows and for packed ones
     index count, width  # of the targets; and with the padding that packed rows need
     Precision precision  # dense rows take anything but PLAIN as EXACT_BOTH
-    bint want_gradient, has_lo  # the second of V
+    bint want_gradient
+    bint has_lo  # whether V has a low part that is not zero
     Pair keep  # where to put E, or nothing
     int threads  # that have room for a group each
 
