@@ -70,8 +70,10 @@ SYMMETRIC = single(
 DEFINITE = single(cholesky=jobs.CHOLESKY, cholesky_inverse=more_jobs.INVERSE)
 SPARSE = NORMAL | {name: (densified(job), 1) for name, (job, _) in SOLVERS.items()}
 FIT = single(fit=more_jobs.FIT)
-STACKS = {name: SOLVERS[name] for name in ("pinv", "matrix_rank")}
-STACKS |= single(qr=only(jobs.qr(), "numpy"), svd=jobs.svd())
+STACKED_SOLVERS = {name: SOLVERS[name] for name in ("pinv", "matrix_rank")}
+STACKS = STACKED_SOLVERS | single(qr=only(jobs.qr(), "numpy"), svd=jobs.svd())
+STACKS |= {"pinv cutoff": CUTOFFS["pinv cutoff"], "svd values": FACTORS["svd values"]}
+ON_STACKS = {name: (only(job, "numpy"), 1) for name, (job, _) in DEFINITE.items()}
 
 
 def low_rank(rng: np.random.Generator, shape: tuple[int, ...], dtype: type = float) -> Any:
@@ -81,8 +83,25 @@ def low_rank(rng: np.random.Generator, shape: tuple[int, ...], dtype: type = flo
     return left @ right
 
 
+def complex_graded(rng: np.random.Generator, m: int, n: int) -> Any:
+    count = min(m, n)
+    u, v = (np.linalg.qr(cases.normal(k, count, dtype=complex)(rng)).Q for k in (m, n))
+    return u * np.geomspace(1, 1e-18, count) @ v.T
+
+
+def hermitian(rng: np.random.Generator, n: int, rank: int, dtype: type, signs: list[int]) -> Any:
+    b = cases.normal(n, rank, dtype=dtype)(rng)
+    half = (b * np.resize(signs, rank).astype(dtype)) @ b.conj().T
+    return half + half.conj().T
+
+
 def mostly_zero(rng: np.random.Generator, m: int, n: int, density: float = 0.05) -> Any:
     return rng.random((m, n)) * (rng.random((m, n)) < density) + np.eye(m, n)
+
+
+def definite_stack(rng: np.random.Generator, shape: tuple[int, ...]) -> Any:
+    b = rng.standard_normal(shape)
+    return b @ b.swapaxes(-1, -2) + np.eye(shape[-1])
 
 
 def general(m: int, n: int) -> Iterator[Kind]:
@@ -98,6 +117,8 @@ def general(m: int, n: int) -> Iterator[Kind]:
     yield "complex", cases.normal(m, n, dtype=complex), ANY_TYPE
     yield "complex64", lambda rng: cases.normal(m, n, dtype=complex)(rng).astype("F"), SOLVERS
     yield "complex low-rank", partial(low_rank, shape=(m, n), dtype=complex), SOLVERS
+    yield "complex gapless", partial(complex_graded, m=m, n=n), SOLVERS | CUTOFFS
+    yield "float32 gapless", lambda rng: cases.graded(m, n, 1e12)(rng).astype("f"), SOLVERS
     yield "mostly-zero", partial(mostly_zero, m=m, n=n), SOLVERS | NORMAL
     yield "sparse", lambda rng: scipy.sparse.csr_array(mostly_zero(rng, m, n)), SPARSE
 
@@ -107,6 +128,13 @@ def symmetric(n: int) -> Iterator[Kind]:
     yield "symmetric low-rank", partial(cases.definite, n=n, rank=n // 2), SYMMETRIC
     yield "symmetric indefinite", lambda rng: (b := rng.standard_normal((n, n))) + b.T, SYMMETRIC
     yield "symmetric gapless", cases.blur(n, 5 / n), SYMMETRIC
+    for name, rank, dtype, signs in [
+        ("symmetric indefinite low-rank", n // 2, float, [1, -1]),
+        ("symmetric float32 low-rank", n // 2, np.float32, [1]),
+        ("hermitian indefinite", n, complex, [1, -1]),
+        ("hermitian low-rank", n // 2, complex, [1]),
+    ]:
+        yield name, partial(hermitian, n=n, rank=rank, dtype=dtype, signs=signs), SYMMETRIC
 
 
 def by_kind() -> Iterator[Kind]:
@@ -118,6 +146,16 @@ def by_kind() -> Iterator[Kind]:
             label = f"{size} {aspect} {'x'.join(map(str, shape))} stack"
             yield f"{label} full", cases.normal(*shape), STACKS
             yield f"{label} low-rank", partial(low_rank, shape=shape), STACKS
+            yield f"{label} complex", cases.normal(*shape, dtype=complex), STACKED_SOLVERS
+            yield (
+                f"{label} float32 low-rank",
+                partial(low_rank, shape=shape, dtype=np.float32),
+                STACKED_SOLVERS,
+            )
+        for n in (2, 3, 6):
+            shape = COUNTS[size], n, n
+            label = f"{size} square {'x'.join(map(str, shape))} stack"
+            yield f"{label} definite", partial(definite_stack, shape=shape), STACKS | ON_STACKS
     for size, rows in [("small", 200), ("medium", 5000), ("large", 100_000)]:
         yield f"{size} tall {rows} table", partial(cases.table, rows=rows, levels=(3, 8, 20)), FIT
 

@@ -28,7 +28,8 @@ class Result(NamedTuple):
 
 
 def seconds(call: Callable[[], Any], budget: float = 0.02) -> float:
-    return measures.timed(call, budget, least=2)[0]
+    """Three calls at least: the first two of a new size both touch fresh memory."""
+    return measures.timed(call, budget, least=3)[0]
 
 
 def attempt(call: Call, a: Any, y: Any) -> float | Exception:

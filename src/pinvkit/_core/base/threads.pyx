@@ -16,7 +16,6 @@ from pinvkit._core.base.tuning cimport tuning
 
 cdef extern from "pthread.h" nogil:
     int pthread_create(pthread_t*, void*, void* (*)(void*) noexcept nogil, void*)
-    int pthread_join(pthread_t, void**)
 
 cdef extern from "sched.h" nogil:
     int sched_yield()
@@ -39,6 +38,27 @@ cdef extern from * nogil:
     void shared_write(void* p, index value)
     index shared_add "__sync_add_and_fetch"(void* p, index value)
     bint shared_swap "__sync_bool_compare_and_swap"(index* p, index old, index new)
+
+cdef extern from * nogil:
+    """
+    #ifdef __linux__
+    static void send_elsewhere(pthread_t thread) {
+        cpu_set_t all, others;
+        if (sched_getaffinity(0, sizeof all, &all)) return;
+        others = all;
+        CPU_CLR(sched_getcpu(), &others);
+        if (!pthread_setaffinity_np(thread, sizeof all, &others))
+            pthread_setaffinity_np(thread, sizeof all, &all);
+    }
+    #define is_running(thread) (pthread_tryjoin_np(thread, NULL) == EBUSY)
+    #else
+    #define send_elsewhere(thread)
+    #define is_running(thread) (pthread_join(thread, NULL), 0)
+    #endif
+    """
+    # Linux often queues a new thread behind the one that made it, though another CPU is idle.
+    void send_elsewhere(pthread_t thread)
+    bint is_running(pthread_t thread)  # if not, it has been joined
 
 cdef double POLL_SECONDS = 0.05
 cdef int EAGER_WAITS = 20000  # about 10 ms of yielding, before a waiting thread starts to nap
@@ -63,12 +83,9 @@ cdef class Job:
         return self
 
     def __exit__(self, kind, value, traceback):
-        cdef int i
         if self.large:
-            shared_write(&self.team.closing, True)
             with nogil:
-                for i in range(self.team.started):
-                    pthread_join(self.team.threads[i], NULL)
+                disband(&self.team)
             join_team(self.outer, 0)
             let_go(False, self.ticket)
         release(&self.arena)
@@ -144,11 +161,22 @@ cdef int threads_for(double work) noexcept nogil:
     return <int>min(team.size, work / tuning.task_work)
 
 
-cdef void pause(int waits) noexcept nogil:
+cdef int pause(int waits) noexcept nogil:
+    """Wait once more, and return the new count."""
     if waits < EAGER_WAITS:
         sched_yield()
     else:
         usleep(50)
+    return min(waits + 1, EAGER_WAITS)
+
+
+cdef void disband(Team* team) noexcept nogil:
+    """Waking from a sleep in pthread_join would take longer than the threads need to end."""
+    cdef int waits = 0, i
+    shared_write(&team.closing, True)
+    for i in range(team.started):
+        while is_running(team.threads[i]):
+            waits = pause(waits)
 
 
 cdef bint run_one(Team* team, int seat) noexcept nogil:
@@ -168,9 +196,7 @@ cdef void* serve(void* argument) noexcept nogil:
     cdef int waits = 0
     join_team(team, <int>shared_add(&team.seated, 1))
     while not shared_read(&team.closing):
-        waits = 0 if run_one(team, this_seat) else min(waits + 1, EAGER_WAITS)
-        if waits:
-            pause(waits)
+        waits = 0 if run_one(team, this_seat) else pause(waits)
     return NULL
 
 
@@ -190,10 +216,10 @@ cdef void parallel_for(index pieces, int threads, Task task, void* context) noex
     while team.started + 1 < min(threads, pieces) and has_room(team):
         if pthread_create(&team.threads[team.started], NULL, serve, team):
             break  # the threads that we have take the pieces
+        send_elsewhere(team.threads[team.started])
         team.started += 1
     while shared_read(&team.done) < team.issued:
         if not run_one(team, 0):
-            waits = min(waits + 1, EAGER_WAITS)
             interrupted()
-            pause(waits)
+            waits = pause(waits)
     team.busy = False
