@@ -52,7 +52,7 @@ modules = {
     'definite', 'explicit', 'magnitudes',
   ],
   'rows': ['moments', 'products', 'remote', 'residuals', 'sizes'],
-  'rank': ['dependencies', 'least_norm', 'reveal', 'rule', 'tableau'],
+  'rank': ['complete', 'dependencies', 'least_norm', 'reveal', 'rule', 'tableau'],
   'reduce': ['cholesky_qr', 'gram', 'orthogonal', 'symmetric', 'wide'],
   '.': ['plan'],
   'use': [

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse
 
 from pinvkit._core.base import memory
+from pinvkit._core.entry import factorisations
 from pinvkit._inputs import Array, ShapeError, require_finite
 
 EPSILON, SINGLE_EPSILON = 2.0**-52, 2.0**-23
@@ -140,8 +141,10 @@ def from_triangle(x: Any, lower: bool = True) -> Array:
     """The dense Hermitian matrix, or stack, that has this triangle."""
     if x.shape[-2] != x.shape[-1]:
         raise ShapeError(f"hermitian=True needs a square matrix, but the shape is {x.shape}")
-    require_finite(a=x)
     require_memory(x, copies=2)
+    if isinstance(x, np.ndarray) and x.ndim == 2 and factorisations.is_hermitian(x):
+        return x
+    require_finite(a=x)
     x = x if isinstance(x, np.ndarray) else x.toarray()
     kept, mirror = np.tri(x.shape[-1], dtype=bool), x.swapaxes(-1, -2)
     whole = np.where(kept if lower else kept.T, x, mirror.conj() if x.dtype.kind == "c" else mirror)

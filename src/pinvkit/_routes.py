@@ -28,6 +28,7 @@ WORDS = {
     "COUNTING": "prove the dependencies by counting",
     "EXACT_DEPENDENCIES": "refine the dependencies",
     "UNWEIGHTED": "find the dependencies without the weights",
+    "COMPLETE": "complete orthogonal decomposition",
     "LEAST_NORM": "least norm",
     "SCALED_NORM": "least norm in scaled units",
     "EVIDENCE": "keep what the target needs",

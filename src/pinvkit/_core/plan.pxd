@@ -1,6 +1,6 @@
 from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.source cimport Source
-from pinvkit._core.base.view cimport Mat
+from pinvkit._core.base.view cimport Mat, index
 from pinvkit._core.factor.tsqr cimport Method
 from pinvkit._core.rank.least_norm cimport LeastNorm
 from pinvkit._core.rank.reveal cimport Rank
@@ -37,6 +37,7 @@ cpdef enum Step:
     COUNTING
     EXACT_DEPENDENCIES
     UNWEIGHTED
+    COMPLETE
     LEAST_NORM
     SCALED_NORM
     EVIDENCE
@@ -73,3 +74,5 @@ cdef int try_to_decompose(Arena* arena, Decomposition* d, Mat store) except -1 n
 cdef int decompose(Arena* arena, Decomposition* d, Mat store) except -1 nogil
 cdef Rule bold_rule(Decomposition* d) noexcept nogil
 cdef int reduced_core(Arena* arena, Decomposition* d, Mat* out) except -1 nogil
+cdef bint solves_by_inverse(Decomposition* d, index targets) noexcept nogil
+cdef bint solves_by_gram(Decomposition* d, index targets) noexcept nogil

@@ -18,7 +18,7 @@ from libc.limits cimport INT_MIN
 from libc.math cimport INFINITY, sqrt
 
 from pinvkit._core.base.algebra cimport duplicate, product, reciprocals, rows_scaled
-from pinvkit._core.base.arena cimport doubles, empty, indices, take
+from pinvkit._core.base.arena cimport doubles, empty, indices, rewind, take
 from pinvkit._core.base.estimate cimport SHORTFALL, estimate_norm
 from pinvkit._core.base.matrix cimport gather_columns, largest_entry, norm, scale_columns
 from pinvkit._core.base.packing cimport choose_packing, unread
@@ -27,11 +27,12 @@ from pinvkit._core.base.source cimport REMOTE, source_of
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport by_columns, by_rows, index, nothing
 from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, GOLUB_REINSCH, HOUSEHOLDER, JACOBI
+from pinvkit._core.rank.complete cimport complete_decomposition
 from pinvkit._core.rank.dependencies cimport (
     Basis, core_of, null_length, refine_dependencies, refinement_rate,
 )
 from pinvkit._core.rank.least_norm cimport (
-    favour_long_columns, is_spoilt, magnification, prepare_least_norm, shorten,
+    SMALL_K, are_alike, favour_long_columns, is_spoilt, magnification, prepare_least_norm, shorten,
 )
 from pinvkit._core.rank.reveal cimport (
     COUNT_ONLY, INVERSE, INVERSE_AND_BASIS, Wanted, by_inverse, coordinates, count_signal,
@@ -44,7 +45,7 @@ from pinvkit._core.rank.rule cimport (
 from pinvkit._core.reduce.cholesky_qr cimport from_gram, from_sample, second_pass, take_sample
 from pinvkit._core.reduce.gram cimport factor_gram, gram_matrix, measure_dependencies
 from pinvkit._core.reduce.orthogonal cimport reduce_rows
-from pinvkit._core.reduce.reduction cimport FOLDED, GRAM, ITSELF, SEMIDEFINITE, TREE
+from pinvkit._core.reduce.reduction cimport DEFINITE, FOLDED, GRAM, ITSELF, SEMIDEFINITE, TREE
 from pinvkit._core.reduce.symmetric cimport (
     Balanced, balance, effect_of_complement, factor_semidefinite, invert_definite, is_graded,
     restore_complement,
@@ -78,6 +79,8 @@ cdef index FEW_ROWS = 512  # with fewer, the cut is so near rounding that a solv
 cdef index FEW_COLUMNS = 12  # with so few, a wasted Gram matrix costs less than a wasted QR
 cdef index FEW_DEPENDENCIES = 16  # so many are exchanged and refined with no second thought
 cdef index PIVOTING_PAYS = 4  # before an SVD, if one singular value in so many is above 1e-7
+cdef index COLUMNS_A_TARGET = 4  # with more, forming inv(X) costs more than it saves
+cdef double QUICK_RATE = 1e-2  # of refinement; nearer to 1, only the normal equations guard the fit
 cdef double NEAR_CUT = 4  # the Gram matrix may drop nothing within this ratio of the cut
 cdef double ALIKE = 4  # scalings within this ratio of each other count as the same
 cdef double BLUR = 32  # and within this, they could add only what is as faint as the cut itself
@@ -197,7 +200,7 @@ cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
         if is_graded(a.given):  # in the user's units, first order may not be enough
             d.route, d.is_shortest = 0, False
             return False
-        restore_complement(arena, &a, &d.least, d.rank.w)
+        restore_complement(arena, &a, &d.rank)
     return True
 
 
@@ -314,6 +317,8 @@ cdef int by_qr(Arena* arena, Decomposition* d) except -1 nogil:
         d.method == AUTO and d.rows.kind != REMOTE and is_short
     )
     cdef unsigned int route = d.route
+    cdef Arena start
+    cdef const double* scale
     if d.method == AUTO and d.purpose == INVERT:
         if from_sample(arena, d.rows, &d.rule, &d.columns, &d.reduction):
             apply_rule(arena, d, AUTO)
@@ -322,10 +327,13 @@ cdef int by_qr(Arena* arena, Decomposition* d) except -1 nogil:
                 return 0
             d.route = route
         elif itself and not (d.needs_svd or d.looks_singular) and d.rule.rank in (-1, d.rows.cols):
+            start, scale = arena[0], d.rows.scale
             reduce_rows(arena, d.rows, &d.rule, TREE, AUTO, False, &d.columns, &d.reduction)
             if by_inverse(arena, d.reduction.core, &d.rule, &d.columns, &d.rank):
                 d.route |= 1 << TALL_QR | 1 << TRIANGLE
                 return 0
+            if d.rows.scale == scale:  # or else the rows now need some of that memory
+                rewind(arena, &start)
     reduce_rows(arena, d.rows, &d.rule, ITSELF if itself else TREE, d.method, d.purpose == FIT,
                 &d.columns, &d.reduction)
     record(d, TALL_QR, not itself)
@@ -419,7 +427,8 @@ cdef int decompose_small(Arena* arena, Decomposition* d, Decomposition* inner,
     cdef double condition = inner.rank.inverse_norm * inner.rank.largest
     cdef Mat v = inner.rank.w, core, r2, w2, store = nothing()
     reduced_core(arena, inner, &core)
-    if inner.reduction.form == GRAM and condition > FOLD_ONE_PASS and v.cols:
+    cdef bint one_pass = condition <= FOLD_ONE_PASS or (d.purpose == INVERT and inner.one_pass)
+    if inner.reduction.form == GRAM and not one_pass and v.cols:
         if second_pass(arena, &fold.bulk, inner.columns.factor, v, 0, nothing(), &r2, &w2):
             product(arena, v, w2, &v)
             product(arena, r2, core, &core)
@@ -430,6 +439,7 @@ cdef int decompose_small(Arena* arena, Decomposition* d, Decomposition* inner,
     cdef bint core_serves = condition <= (FOLD_PLAIN if d.purpose == FIT else FOLD_EXACT)
     # With independent rows the residual is zero, and does not magnify the rounding of S S'.
     cdef bint consistent = direct and v.cols == v.rows
+    fold.is_consistent = consistent
     fold.stands, fold.gram.hi = consistent and condition <= FOLD_PLAIN, nothing()
     if consistent and not fold.stands and condition <= FOLD_BY_GRAM and d.purpose == SOLVE and (
         not core_serves or 2 * d.rows.targets.cols >= v.rows
@@ -592,6 +602,14 @@ cdef int borrow_dependencies(Arena* arena, Decomposition* d) except -1 nogil:
     return True
 
 
+cdef bint completing_pays(Decomposition* d) noexcept nogil:
+    """For a pseudo-inverse, a second QR costs less than mending the rounding of a large K."""
+    cdef Basis* basis = &d.rank.basis
+    return (d.purpose == INVERT and d.rank.kept.p != NULL and d.rank.gap and d.inner == NULL
+            and 2 * basis.nullity >= basis.rank and norm(basis.k.hi) >= SMALL_K
+            and are_alike(d.columns.count, d.unit))
+
+
 cdef int choose_norm(Arena* arena, Decomposition* d) except -1 nogil:
     """Prepare the projection that takes an answer to the least norm, in the user's units.
 
@@ -609,6 +627,10 @@ cdef int choose_norm(Arena* arena, Decomposition* d) except -1 nogil:
     )
     if basis.order == NULL or (basis.nullity and gap and borrow_dependencies(arena, d)):
         return 0
+    if completing_pays(d):
+        d.is_shortest = True
+        record(d, COMPLETE, True)
+        return complete_decomposition(arena, &d.rank, unit)
     if not (gap or d.rule.scaling == AS_GIVEN or d.route & 1 << UNSCALED):
         unit = doubles(arena, n)
         for j in range(n):
@@ -638,3 +660,21 @@ cdef int choose_norm(Arena* arena, Decomposition* d) except -1 nogil:
         d.one_pass = basis.inverse_norm**2 <= ONE_PASS_ROUNDED * estimate_norm(arena, w) * (
             d.rank.largest)
     return 0
+
+
+# Many targets
+
+cdef bint solves_by_inverse(Decomposition* d, index targets) noexcept nogil:
+    """With inv(X) at hand, a step takes one exact product and one plain, and not two of each."""
+    cdef Source* rows = d.rows
+    if d.reduction.form == DEFINITE:
+        return True
+    return (rows.rows == rows.cols == d.rank.rank and d.rank.basis.rate <= QUICK_RATE
+            and rows.cols <= COLUMNS_A_TARGET * targets and not rows.weights and rows.kind != REMOTE)
+
+
+cdef bint solves_by_gram(Decomposition* d, index targets) noexcept nogil:
+    """An exact X'X costs as much as a step for n targets, and spares each target its steps."""
+    cdef Source* rows = d.rows
+    return (targets >= 2 * rows.cols and rows.rows >= 4 * rows.cols and not rows.packs
+            and rows.kind != REMOTE)

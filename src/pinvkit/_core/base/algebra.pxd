@@ -3,11 +3,17 @@
 from pinvkit._core.base.arena cimport Arena, doubles, empty
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.matrix cimport copy, scale_columns, set_identity
-from pinvkit._core.base.view cimport Mat, T, index
+from pinvkit._core.base.view cimport Mat, T, by_rows, index
 
 
 cdef inline int duplicate(Arena* arena, Mat a, Mat* out) except -1 nogil:
     empty(arena, out, a.rows, a.cols)
+    copy(a, out[0])
+    return 0
+
+
+cdef inline int copy_by_rows(Arena* arena, Mat a, Mat* out) except -1 nogil:
+    out[0] = by_rows(doubles(arena, a.rows * a.cols), a.rows, a.cols)
     copy(a, out[0])
     return 0
 
@@ -44,4 +50,13 @@ cdef inline double* reciprocals(Arena* arena, index n, const double* x) except N
     cdef index i
     for i in range(n):
         out[i] = 1 / x[i] if x[i] != 0 else 0
+    return out
+
+
+cdef inline double* in_order(Arena* arena, index n, const double* x,
+                             const index* order) except NULL nogil:
+    cdef double* out = doubles(arena, n)
+    cdef index i
+    for i in range(n):
+        out[i] = x[order[i]]
     return out

@@ -14,6 +14,7 @@ cdef enum:
     FEWEST_COLUMNS = 20  # and with fewer columns than this they never do
     SHORT = 2048  # so many rows of those fit in cache
     SQUARISH = 4  # with at most so many rows a column, a copy costs only a few Gram matrices
+    CACHED = 1 << 20  # and a copy of so many entries stays in cache
     SAMPLE_ROWS = 16
     ENTRY_BYTES = 12
     MOST_STORED = 1 << 29  # bytes; a memory map may be far larger than memory
@@ -67,7 +68,8 @@ cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
         return 0
     # Short rows suit no vector loop, in any pass, and nor do the halves of complex numbers.
     if not source.scale and ((n < FEWEST_COLUMNS and source.rs != 1 and source.rows <= SHORT)
-                             or (source.imaginary and n <= source.rows <= SQUARISH * n)):
+                             or (source.imaginary and n <= source.rows
+                                 and source.rows <= max(SQUARISH * n, CACHED // n))):
         empty(arena, &turned, source.rows, n)
         load_rows(source, 0, turned)
         source.data, source.kind, source.rs, source.cs = turned.p, FLOAT64, 1, turned.cs

@@ -20,5 +20,6 @@ cdef struct Equations:
     double tolerance  # on that error, relative to the answer
     double rate  # a bound on the share of the error that one step leaves
     double inverse_norm  # the error for an error of 1 in the fit; or 0, to go by the steps' lengths
+    bint is_square  # whether the equations are X x = Y itself
 
 cdef int refine(Arena* arena, Equations* equations, Pair x, double* squares) except -1 nogil

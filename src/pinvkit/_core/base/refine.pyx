@@ -7,6 +7,8 @@ With x and g in double-double, each step leaves a fixed share of the error, unti
 error in the fit, |X (x - x*)|, is about sqrt(g' step). A step stands only if it makes that smaller,
 so refinement never leaves an answer worse than it found it. Only the last step is taken unmeasured,
 when a bound shows that it reaches the tolerance.
+
+A square system of full rank needs no normal equations: g = y - X x, and the step is inv(X) g.
 """
 
 from libc.math cimport INFINITY, fabs, sqrt
@@ -47,7 +49,9 @@ cdef void advance(Equations* equations, Target* target, Pair x, Mat gradient, Ma
                   double found, double* squares) noexcept nogil:
     """Take the step for one target, or take back the last one. `found` is |y - X x|^2 at x."""
     cdef const double* penalty = equations.penalty
-    cdef double error = sqrt(fabs(inner_product(gradient, step, NULL)))
+    cdef double error = length(equations, step) if equations.is_square else sqrt(
+        fabs(inner_product(gradient, step, NULL))
+    )
     if not error < target.error:
         if target.error < INFINITY:
             move(x, last, -1)

@@ -24,6 +24,7 @@ from pinvkit._core.factor.explicit cimport (
 from pinvkit._core.factor.magnitudes cimport view_or_load
 from pinvkit._core.factor.svd cimport Svd
 from pinvkit._core.factor.tsqr cimport HOUSEHOLDER, JACOBI, Method
+from pinvkit._core.reduce.symmetric cimport view_if_symmetric
 
 from pinvkit._core.base.errors import NonFiniteError
 
@@ -152,6 +153,17 @@ def inverse_plain(x):
         return cholesky(x, True, True) if (<ndarray>x).shape[0] == (<ndarray>x).shape[1] else None
     except NonFiniteError:
         return None
+
+
+def is_hermitian(x):
+    """Whether the matrix is finite, and exactly its own conjugate transpose."""
+    cdef Source source
+    cdef Mat a
+    read_source(x, &source)
+    cdef Job job = Job(8.0 * source.rows * source.cols)
+    with job, nogil:
+        found = view_if_symmetric(&job.arena, &source, 0, &a)
+    return found != 0
 
 
 def pivot_order(x):

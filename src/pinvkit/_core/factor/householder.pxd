@@ -12,6 +12,7 @@ cdef int householder_qr(Arena* arena, Mat a, Qr* qr) except -1 nogil
 cdef int from_reflectors(Arena* arena, Mat v, const double* tau, Qr* qr) except -1 nogil
 cdef int q_times(Arena* arena, Qr* qr, Mat seed, Mat out) except -1 nogil
 cdef int form_q(Arena* arena, Qr* qr, Mat out) except -1 nogil
+cdef int apply_q(Arena* arena, Qr* qr, Mat c) except -1 nogil
 cdef int apply_q_transposed(Arena* arena, Qr* qr, Mat c) except -1 nogil
 cdef int form_q_tail(Arena* arena, Qr* qr, Mat out) except -1 nogil
 cdef int orthogonal_complement(Arena* arena, Mat a, Mat out) except -1 nogil

@@ -15,7 +15,8 @@ from pinvkit._core.base.matrix cimport add, clear, copy, norm, set_identity
 from pinvkit._core.base.threads cimport interrupted, parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport (
-    UPPER, T, at, block, by_columns, by_rows, cols_of, corner, get, lower, put, rows_of, upper,
+    UPPER, T, at, block, by_columns, by_rows, cols_of, corner, get, lower, put, round_up, rows_of,
+    upper,
 )
 from pinvkit._core.factor.compact_wy cimport (
     append_column, join, panel_of, reflect, step_columns, work_size,
@@ -272,6 +273,13 @@ cdef int form_q(Arena* arena, Qr* qr, Mat out) except -1 nogil:
     empty(arena, &identity, out.cols, out.cols)
     set_identity(identity)
     return q_times(arena, qr, upper(T(identity)), out)
+
+
+cdef int apply_q(Arena* arena, Qr* qr, Mat c) except -1 nogil:
+    """C <- Q C"""
+    apply_earlier_panels(qr.v, qr.t, round_up(qr.v.cols, qr.t.rows), False, c,
+                         doubles(arena, work_size(qr.t, c.cols)))
+    return stop_if_interrupted()
 
 
 cdef int apply_q_transposed(Arena* arena, Qr* qr, Mat c) except -1 nogil:

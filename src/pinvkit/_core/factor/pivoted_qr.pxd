@@ -6,7 +6,7 @@ cdef struct PivotedQr:
     Qr qr  # R has min(rows, cols) rows, of which those past `steps` are zero
     index* order
     index steps
-    double* rest  # from `steps` on, the length of what was left unfactored in each column
+    Mat rest  # what was left unfactored, from row and column `steps` on
 
 cdef int pivoted_qr(Arena* arena, Mat a, double floor, double slack,
                     PivotedQr* out) except -1 nogil

@@ -8,11 +8,11 @@ Once what is left fits in cache, the textbook's one pivot at a time is faster.
 
 from libc.math cimport sqrt
 
-from pinvkit._core.base.arena cimport doubles, empty, indices, zeros
+from pinvkit._core.base.arena cimport doubles, empty, indices, rewind, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport (
-    column_norms, copy, norm, scale_all, set_identity, sort_descending, swap_columns,
+    column_norms, copy, norm, scale_all, sort_descending, swap_columns,
 )
 from pinvkit._core.base.powers cimport unit_scale
 from pinvkit._core.base.threads cimport stop_if_interrupted
@@ -126,6 +126,7 @@ cdef index in_batches(Arena* arena, Round* w, double floor, double slack,
     """Return the number of steps."""
     cdef index m = w.a.rows, n = w.a.cols, most = min(m, n), offered = min(n, 4 * m)
     cdef index k = 0, batch, j
+    cdef Arena start = arena[0]
     cdef Mat t
     w.ranking, w.swaps, w.left = indices(arena, n), indices(arena, offered), doubles(arena, offered)
     empty(arena, &w.scaled, m, offered)
@@ -134,7 +135,8 @@ cdef index in_batches(Arena* arena, Round* w, double floor, double slack,
     cdef double* work = doubles(arena, work_size(t, n))
     while k < most:
         if fits_in_cache(corner(w.a, k, k)):
-            return one_at_a_time(arena, w, k, floor, tau)
+            k = one_at_a_time(arena, w, k, floor, tau)
+            break
         batch = choose_batch(w, k, floor, slack)
         stop_if_interrupted()
         if batch == 0:
@@ -143,6 +145,7 @@ cdef index in_batches(Arena* arena, Round* w, double floor, double slack,
         for j in range(batch):
             tau[k + j] = get(t, j % t.rows, j)
         k += batch
+    rewind(arena, &start)
     return k
 
 
@@ -165,10 +168,7 @@ cdef int pivoted_qr(Arena* arena, Mat a, double floor, double slack,
     k = one_at_a_time(arena, &w, 0, floor, tau) if fits_in_cache(a) else in_batches(
         arena, &w, floor, slack, tau
     )
-    out.steps, out.rest = k, w.lengths
-    for j in range(k if k == most else n, n):
-        out.rest[j] = 0
-    set_identity(block(a, k, k, m - k, most - k))
-    for j in range(k, most):
+    out.steps, out.rest = k, corner(a, k, k)
+    for j in range(k, most):  # such a reflector is the identity, whatever its column holds
         tau[j] = 0
     return from_reflectors(arena, cols_of(a, 0, most), tau, &out.qr)

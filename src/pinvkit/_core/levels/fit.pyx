@@ -80,6 +80,7 @@ def fit(Job job, design, list numbers, inverse, null, list targets, ndarray star
     p.equations = Equations(
         context=<void*>p, gradient=exact_gradient, inverse=projected_inverse,
         penalty=reals(penalty), unit=NULL, tolerance=TOLERANCE, rate=rate, inverse_norm=0,
+        is_square=False,
     )
     cdef Pair x_halves = Pair(as_columns(p.x), as_columns(p.low))
     cdef double* found = reals(squares)

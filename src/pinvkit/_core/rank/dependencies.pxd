@@ -22,7 +22,6 @@ cdef int invert_basis(Arena* arena, Mat r, index* order, Basis* out) except -1 n
 cdef int shrink_basis(Arena* arena, index rank, Basis* basis) except -1 nogil
 cdef int express_rest(Arena* arena, Mat r12, double* residual, Basis* basis) except -1 nogil
 cdef double null_length(Basis* basis, index j) noexcept nogil
-cdef double* in_basis_order(Arena* arena, Basis* basis, const double* values) except NULL nogil
 cdef int embed(Arena* arena, Basis* basis, Mat top, Mat* out) except -1 nogil
 cdef int core_of(Arena* arena, Basis* basis, Mat* out) except -1 nogil
 cdef int refine_dependencies(Arena* arena, Source* source, Columns* columns, Basis* basis,

@@ -3,7 +3,7 @@
 from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
 
-from pinvkit._core.base.algebra cimport product
+from pinvkit._core.base.algebra cimport in_order, product
 from pinvkit._core.base.arena cimport doubles, empty, indices, rewind, zero_pair
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.cpu cimport simd
@@ -75,14 +75,6 @@ cdef int express_rest(Arena* arena, Mat r12, double* residual, Basis* basis) exc
     return 0
 
 
-cdef double* in_basis_order(Arena* arena, Basis* basis, const double* values) except NULL nogil:
-    cdef index n = basis.rank + basis.nullity, j
-    cdef double* ordered = doubles(arena, n)
-    for j in range(n):
-        ordered[j] = values[basis.order[j]]
-    return ordered
-
-
 cdef int embed(Arena* arena, Basis* basis, Mat top, Mat* out) except -1 nogil:
     """Vectors that are `top` on the independent columns and zero on the others."""
     empty(arena, out, basis.rank + basis.nullity, top.cols)
@@ -136,7 +128,7 @@ cdef int split_columns(Arena* arena, Source* source, index count, Fit* fit) exce
     """Make X_B the rows and X_F the targets, so that wide input needs no n x nullity matrix."""
     cdef Basis* basis = fit.basis
     cdef index r = basis.rank, j
-    cdef double* factor = in_basis_order(arena, basis, fit.columns.factor)
+    cdef double* factor = in_order(arena, source.cols, fit.columns.factor, basis.order)
     cdef Mat whole, ordered
     empty(arena, &whole, source.rows, source.cols)
     empty(arena, &ordered, source.rows, r + count)
@@ -169,7 +161,7 @@ cdef int refine_dependencies(Arena* arena, Source* source, Columns* columns, Bas
     # The residual comes from a difference of squares, which has only half the digits of the step.
     cdef Equations equations = Equations(
         context=&fit, gradient=fit_gradient, inverse=fit_step, penalty=NULL, unit=NULL,
-        tolerance=tolerance, rate=sqrt(basis.rate), inverse_norm=1,
+        tolerance=tolerance, rate=sqrt(basis.rate), inverse_norm=1, is_square=False,
     )
     refine(arena, &equations, columns_of(basis.k, 0, count), basis.residual)
     cdef double floor = DOUBLE_DOUBLE + 4 * tolerance

@@ -14,9 +14,10 @@ cdef struct LeastNorm:
     bint moves_fit  # whether that can change the fit: pruning leaves an exact K as it is
     bint fit_first  # whether to put back the fit that is then lost, at some cost to x's digits
 
-cdef double FREE
+cdef double FREE, SMALL_K
 
 cdef bint is_spoilt(double moved, double moved_anyway) noexcept nogil
+cdef bint are_alike(index n, const double* unit) noexcept nogil
 cdef double magnification(Basis* basis, const double* unit) noexcept nogil
 cdef int favour_long_columns(Arena* arena, Basis* basis, const double* unit) except -1 nogil
 cdef int prepare_least_norm(Arena* arena, Basis* basis, const double* unit, bint gap,

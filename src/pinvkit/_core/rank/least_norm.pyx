@@ -11,7 +11,7 @@ conditioned when K is small, so the longer columns, in the user's units, are fir
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy
 
-from pinvkit._core.base.algebra cimport duplicate, identity, product_by_rows, reciprocals
+from pinvkit._core.base.algebra cimport duplicate, identity, in_order, product_by_rows, reciprocals
 from pinvkit._core.base.arena cimport doubles, empty, rewind
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.matrix cimport (
@@ -35,12 +35,21 @@ cdef double SHORT_K = 16  # the squared norm up to which the step needs no corre
 cdef int ABOVE_NOISE = 16  # powers of two
 cdef double SPOILT = 1e-4  # a fit that rounding the weights moves by this share is spoilt,
 cdef double SPOILING = 10  # if other weights would move it so many times less
+SMALL_K = 12  # the norm up to which rounding in K cannot show in a pseudo-inverse
 FREE = 2.0**-100  # the unit of a free intercept, which leaves it out of a norm
 
 
 cdef bint is_spoilt(double moved, double moved_anyway) noexcept nogil:
     """Given the shares of the fit that rounding moves, in the shortest weights and in others."""
     return not moved <= max(SPOILT, SPOILING * moved_anyway)
+
+
+cdef bint are_alike(index n, const double* unit) noexcept nogil:
+    cdef double least = INFINITY, most = 0
+    cdef index j
+    for j in range(n):
+        least, most = min(least, unit[j]), max(most, unit[j])
+    return most <= LIKE_UNITS * least
 
 
 cdef double magnification(Basis* basis, const double* unit) noexcept nogil:
@@ -103,11 +112,8 @@ cdef int choose_columns(Arena* arena, Basis* basis, const double* unit, bint gap
                         LeastNorm* out) except -1 nogil:
     """Exchange on the largest coefficient until none is large. Each step grows |det X_B|."""
     cdef index r = basis.rank, d = basis.nullity, p = 0, q = 0, j
-    cdef double least = INFINITY, most = 0
     cdef Tableau t
-    for j in range(r + d):
-        least, most = min(least, unit[j]), max(most, unit[j])
-    out.altered = gap and most > LIKE_UNITS * least
+    out.altered = gap and not are_alike(r + d, unit)
     out.moves_fit = out.altered and not basis.exact
     start_tableau(arena, basis, out.altered, &t)
     for _ in range(8 * min(r, d) + 8):
@@ -168,14 +174,12 @@ cdef int correct(Arena* arena, LeastNorm* least, Mat x_b, Mat x_f) except -1 nog
 
 cdef int project(Arena* arena, LeastNorm* least, Mat x) except -1 nogil:
     """The two equations above, on weights that are scaled as the given basis is."""
-    cdef index r = least.k.rows, n = r + least.k.cols, i
+    cdef index r = least.k.rows, n = r + least.k.cols
     cdef Arena start = arena[0]
     cdef Mat user
     if r == 0 or r == n:
         return 0
-    cdef double* unit = doubles(arena, n)
-    for i in range(n):
-        unit[i] = least.unit[least.order[i]]
+    cdef double* unit = in_order(arena, n, least.unit, least.order)
     empty(arena, &user, x.cols, n)
     gather_columns(T(x), least.order, user)
     scale_columns(user, unit, user)

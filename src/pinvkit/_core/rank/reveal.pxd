@@ -17,6 +17,7 @@ cdef struct Rank:
     Mat w
     Qr q  # U = Q [u; 0]. Where q.v or u is nothing, it stands for the identity
     Mat u
+    Mat kept, dropped  # [R11, R12] and R22, in the basis's order, if pivoted QR found the rank
     double* s  # the singular values of C as the rule scales it, if an SVD found them; or NULL
     double largest  # the norm of C
     double inverse_norm  # and of W
@@ -33,4 +34,5 @@ cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method met
 cdef index count_signal(Arena* arena, Rule* rule, Columns* columns, Rank* rank) except -1 nogil
 cdef bint is_svd(Method method) noexcept nogil
 cdef int form_u(Arena* arena, Rank* rank, Mat* out) except -1 nogil
+cdef int form_tilted_u(Arena* arena, Rank* rank, Mat w, Mat* out) except -1 nogil
 cdef int coordinates(Arena* arena, Rank* rank, Mat c, Mat* out) except -1 nogil

@@ -10,21 +10,22 @@ Three ways are tried in order of cost:
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport cos, fabs, hypot, sqrt
+from libc.math cimport cos, fabs, sqrt
 
-from pinvkit._core.base.algebra cimport duplicate, product, reciprocals, rows_scaled
+from pinvkit._core.base.algebra cimport duplicate, in_order, product, reciprocals, rows_scaled
 from pinvkit._core.base.arena cimport doubles, empty, indices, rewind, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.estimate cimport SHORTFALL, estimate_norm
 from pinvkit._core.base.matrix cimport (
-    gather_columns, norm, scale_columns, scatter_columns, weighted_norm,
+    column_norms, copy, gather_columns, norm, scale_columns, scatter_columns, set_identity,
+    weighted_norm,
 )
 from pinvkit._core.base.view cimport (
-    UPPER, T, block, by_columns, cols_of, get, nothing, put, rows_of,
+    UPPER, T, block, cols_of, corner, get, nothing, put, rows_of,
 )
 from pinvkit._core.factor.compact_wy cimport work_size
 from pinvkit._core.factor.householder cimport (
-    apply_q_transposed, factor, form_q, panel_width, q_times,
+    Qr, apply_q, apply_q_transposed, factor, form_q, panel_width, q_times,
 )
 from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
 from pinvkit._core.factor.svd cimport FactoredSvd, Svd, bidiagonal_svd, leading_vectors, small_svd
@@ -47,7 +48,7 @@ cdef bint is_svd(Method method) noexcept nogil:
 
 
 cdef void start_rank(double largest, Rank* out) noexcept nogil:
-    out.q.v = out.u = out.w = nothing()
+    out.q.v = out.u = out.w = out.kept = nothing()
     out.s, out.basis.order, out.largest, out.gap = NULL, NULL, largest, True
 
 
@@ -123,11 +124,7 @@ cdef int by_inverse(Arena* arena, Mat r, Rule* rule, Columns* columns, Rank* out
 
 cdef int unweigh(Arena* arena, Mat r, const index* order, Cut cut) except -1 nogil:
     """Take the rule's weights out of a pivoted triangle."""
-    cdef double* inverse = doubles(arena, r.cols)
-    cdef index j
-    for j in range(r.cols):
-        inverse[j] = cut.inverse[order[j]]
-    scale_columns(r, inverse, r)
+    scale_columns(r, in_order(arena, r.cols, cut.inverse, order), r)
     return 0
 
 
@@ -155,8 +152,7 @@ cdef int by_pivots(Arena* arena, PivotedQr* p, Rule* rule, Columns* columns, Cut
     invert_basis(arena, block(triangle, 0, 0, r, r), p.order, basis)
     out.gap = is_clear(arena, rule, columns, basis, largest)
     if rule.has_cutoff and not (
-        out.gap and norm(by_columns(p.rest + r, n - r, 1)) <= min(cut.value,
-                                                                  rounding_cut(rule) * largest)
+        out.gap and norm(p.rest) <= min(cut.value, rounding_cut(rule) * largest)
     ):
         return False
     j = r if out.gap or rule.rank >= 0 else first_noisy_pivot(arena, basis, cut)
@@ -169,12 +165,14 @@ cdef int by_pivots(Arena* arena, PivotedQr* p, Rule* rule, Columns* columns, Cut
         if out.gap:
             basis[0], r = trimmed, j
     cdef double* residual = doubles(arena, n - r)
-    for j in range(r, n):
-        residual[j - r] = norm(block(triangle, r, j, p.steps - r, 1))
-        if j >= p.steps:
-            residual[j - r] = hypot(residual[j - r], p.rest[j] * cut.inverse[p.order[j]])
-    express_rest(arena, block(triangle, 0, r, r, n - r), residual, basis)
-    out.q = p.qr
+    cdef index more = p.steps - r
+    out.kept = rows_of(triangle, 0, r)
+    zeros(arena, &out.dropped, more + p.rest.rows, n - r)
+    copy(block(p.qr.r, r, r, more, n - r), rows_of(out.dropped, 0, more))
+    copy(p.rest, corner(out.dropped, more, more))
+    unweigh(arena, out.dropped, p.order + r, cut)
+    column_norms(out.dropped, residual)
+    express_rest(arena, corner(out.kept, 0, r), residual, basis)
     from_basis(arena, out)
     return True
 
@@ -277,12 +275,13 @@ cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method met
     if rule.has_cutoff:  # as far down as rounding, where the rows of R cease to matter
         floor = min(floor / SHORTFALL, sqrt(a.cols) * DBL_EPSILON * largest)
     pivoted_qr(arena, a, floor, SLACK, &p)
+    cdef index steps = max(p.steps, 1)
+    out.q = Qr(cols_of(p.qr.v, 0, steps), cols_of(p.qr.t, 0, steps), nothing())
     if by_pivots(arena, &p, rule, columns, cut, SHORTFALL * largest if rule.has_cutoff else largest,
                  out):
         return 0
-    zeros(arena, &a, max(p.steps, 1), core.cols)
-    scatter_columns(rows_of(p.qr.r, 0, a.rows), p.order, a)
-    out.q = p.qr
+    zeros(arena, &a, steps, core.cols)
+    scatter_columns(rows_of(p.qr.r, 0, steps), p.order, a)
     return by_svd(arena, a, rule, columns, cut, method, wanted, out)
 
 
@@ -303,6 +302,18 @@ cdef int form_u(Arena* arena, Rank* rank, Mat* out) except -1 nogil:
         return duplicate(arena, rank.u, out) if rank.u.p else 0
     empty(arena, out, rank.q.v.rows, rank.rank)
     return q_times(arena, &rank.q, rank.u, out[0]) if rank.u.p else form_q(arena, &rank.q, out[0])
+
+
+cdef int form_tilted_u(Arena* arena, Rank* rank, Mat w, Mat* out) except -1 nogil:
+    """C W = Q [I; R22 W_F], for the shortest W: the range of all of C, and not only of B."""
+    cdef index r = rank.rank
+    cdef Mat w_f
+    empty(arena, &w_f, rank.dropped.cols, r)
+    gather_columns(T(w), rank.basis.order + r, T(w_f))
+    empty(arena, out, rank.q.v.rows, r)
+    set_identity(rows_of(out[0], 0, r))
+    gemm(1, rank.dropped, w_f, 0, corner(out[0], r, 0))
+    return apply_q(arena, &rank.q, out[0])
 
 
 cdef int coordinates(Arena* arena, Rank* rank, Mat c, Mat* out) except -1 nogil:

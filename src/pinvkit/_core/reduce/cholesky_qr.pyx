@@ -5,16 +5,18 @@ the Gram matrix of X (CholeskyQR2). It may also come from pivoted QR of a sample
 works at any condition, and leaves only matrix products to touch the rest.
 """
 
-from pinvkit._core.base.algebra cimport identity, product, product_by_rows, rows_scaled
+from pinvkit._core.base.algebra cimport (
+    copy_by_rows, identity, product, product_by_rows, rows_scaled,
+)
 from pinvkit._core.base.arena cimport doubles, empty
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.estimate cimport estimate_norm
-from pinvkit._core.base.matrix cimport column_norms, copy, norm, scale_columns, scatter_columns
+from pinvkit._core.base.matrix cimport column_norms, norm, scale_columns, scatter_columns
 from pinvkit._core.base.packing cimport choose_packing
 from pinvkit._core.base.powers cimport is_safe, unit_scale
 from pinvkit._core.base.source cimport REMOTE, SPARSE, load_rows, source_of
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, by_rows, cols_of, nothing, rows_of, upper
+from pinvkit._core.base.view cimport T, cols_of, nothing, rows_of, upper
 from pinvkit._core.factor.cholesky cimport cholesky
 from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
 from pinvkit._core.factor.triangular cimport invert_upper
@@ -51,10 +53,10 @@ cdef int factor_again(Arena* arena, Mat gram, Mat* r2, Mat* w2) except -1 nogil:
 
 cdef int stored_pass(Arena* arena, Source* source, const index* order, Mat w, Mat store, Mat* r2,
                      Mat* w2) except -1 nogil:
-    cdef Mat copied = by_rows(doubles(arena, w.rows * w.cols), w.rows, w.cols)
+    cdef Mat copied
     cdef Source q1 = about_to_change(cols_of(store, 0, w.cols))
     cdef Moments moments
-    copy(w, copied)
+    copy_by_rows(arena, w, &copied)
     copied.shape, q1.weights = w.shape, source.weights
     multiply_pass(arena, source, order, copied, cols_of(store, 0, w.cols))
     moments_pass(arena, &q1, True, &moments)

@@ -13,7 +13,7 @@ from pinvkit._core.base.arena cimport doubles, empty, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.estimate cimport SHORTFALL, estimate_norm
 from pinvkit._core.base.matrix cimport (
-    add, column_norms, copy, gather_columns, norm, scale_all, scale_columns, scatter_columns,
+    add, column_norms, gather_columns, norm, scale_columns, scatter_columns,
 )
 from pinvkit._core.base.powers cimport is_safe
 from pinvkit._core.base.source cimport load_rows
@@ -23,7 +23,6 @@ from pinvkit._core.base.view cimport T, block, by_rows, cols_of, get, index, put
 from pinvkit._core.factor.cholesky cimport cholesky, cholesky_inverse, mirror_upper
 from pinvkit._core.factor.magnitudes cimport view_or_load
 from pinvkit._core.rank.dependencies cimport Basis, null_length
-from pinvkit._core.rank.least_norm cimport project
 from pinvkit._core.rank.reveal cimport from_basis
 from pinvkit._core.rank.rule cimport (
     CLEAR, NOISE, UNIT_LENGTH, count_zeroed, measure_columns, threshold,
@@ -134,7 +133,8 @@ cdef int factor_semidefinite(Arena* arena, Balanced* a, Rule* rule, Rank* out) e
         for i in range(d):
             put(complement, i, j, get(a.given, rest[i], rest[j]) * factor[rest[i]]
                 * factor[rest[j]])
-    gemm(-1, block(gram, r, 0, d, r), T(block(gram, r, 0, d, r)), 1, complement)
+    a.r12 = T(block(gram, r, 0, d, r))
+    gemm(-1, T(a.r12), a.r12, 1, complement)
     cdef double* lengths = doubles(arena, d)
     column_norms(complement, lengths)
     for j in range(d):  # column j of the complement is A z
@@ -142,7 +142,7 @@ cdef int factor_semidefinite(Arena* arena, Balanced* a, Rule* rule, Rank* out) e
             return False
         basis.residual[j] = 0
         basis.noise[j] = null_length(basis, j) * basis.rate / max(basis.inverse_norm, 1)
-    a.complement = complement
+    a.complement, a.lengths = complement, lengths
     from_basis(arena, out)
     return True
 
@@ -152,10 +152,9 @@ cdef double effect_of_complement(Arena* arena, Balanced* a, Rank* rank) except -
 
     W is the shortest. The longest column of E, stretched to the norm of E, stands for all of them.
     """
-    cdef double* lengths = doubles(arena, a.complement.cols)
+    cdef const double* lengths = a.lengths
     cdef index longest = 0, j
     cdef Mat probe
-    column_norms(a.complement, lengths)
     for j in range(a.complement.cols):
         longest = j if lengths[j] > lengths[longest] else longest
     zeros(arena, &probe, rank.w.rows, 1)
@@ -167,36 +166,31 @@ cdef double effect_of_complement(Arena* arena, Balanced* a, Rank* rank) except -
     )
 
 
-cdef int restore_complement(Arena* arena, Balanced* a, LeastNorm* least, Mat w) except -1 nogil:
+cdef int restore_complement(Arena* arena, Balanced* a, Rank* rank) except -1 nogil:
     """E is the rounding of A times |K|^2. Take it into the shortest W, to first order (Wedin):
 
-        W += (I - P) E W (W'W) - W (W'E W) / 2,  in the user's units, with P = A pinv(A).
+        W += (I - W R) E W (W'W) - W (W'E W) / 2,  in the user's units.
     """
-    cdef Basis* basis = &least.given
-    cdef LeastNorm rough = least[0]
-    cdef double* back = doubles(arena, w.rows)
-    cdef Mat w_f, image, inner, user, tilt, step
-    cdef index j
-    empty(arena, &w_f, basis.nullity, w.cols)
-    gather_columns(T(w), basis.order + basis.rank, T(w_f))
+    cdef const index* rest = rank.basis.order + rank.rank
+    cdef index d = rank.basis.nullity, j
+    cdef double* back = doubles(arena, d)
+    cdef Mat w = rank.w, w_f, image, inner, user, tilt
+    empty(arena, &w_f, d, w.cols)
+    gather_columns(T(w), rest, T(w_f))
     product(arena, a.complement, w_f, &image)  # the rows of E W that are not zero
     rows_scaled(arena, a.roots.factor, w, &user)
     empty(arena, &inner, w.cols, w.cols)
     gemm(1, T(user), user, 0, upper(inner))
     mirror_upper(inner)
-    product(arena, image, inner, &step)
-    zeros(arena, &tilt, w.rows, w.cols)
-    scatter_columns(T(step), basis.order + basis.rank, T(tilt))
-    for j in range(w.rows):
-        back[j] = a.roots.factor[j] ** -2
+    product(arena, image, inner, &tilt)
+    for j in range(d):
+        back[j] = a.roots.factor[rest[j]] ** -2
     scale_columns(T(tilt), back, T(tilt))
-    gemm(1, T(w_f), image, 0, upper(inner))
+    gemm(0.5, T(w_f), image, 0, upper(inner))
     mirror_upper(inner)
-    copy(tilt, user)
-    gemm(-0.5, w, inner, 1, user)
+    gemm(1, a.r12, tilt, 1, inner)
+    gemm(-1, w, inner, 0, user)
+    add(tilt, w_f)
+    scatter_columns(T(w_f), rest, T(w))
     add(user, w)
-    rough.is_long = False  # so small a term needs few digits
-    project(arena, &rough, tilt)
-    scale_all(tilt, -1)
-    add(tilt, w)
     return 0

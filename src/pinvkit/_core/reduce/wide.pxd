@@ -12,6 +12,7 @@ cdef struct Fold:
     bint has_tiny  # whether S has columns that only a target could show to be real
     Mat v
     bint plain  # whether products with V keep their digits in plain double
+    bint is_consistent  # whether L is square and stands alone, so that every target is fitted exactly
     bint stands  # whether L is so accurate that refinement need not go back to S
     Pair gram  # S S' in double-double, or nothing
     Mat small

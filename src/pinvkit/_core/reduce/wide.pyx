@@ -152,6 +152,9 @@ cdef int folded_gradient(Arena* arena, Fold* fold, Source* small, double ridge, 
     for k in range(count if small.weights else 0):
         for i in range(small.rows):
             set_entry(e, i, k, times(Long(small.weights[i], 0), entry(e, i, k)))
+    if fold.is_consistent and not ridge:  # the residual tends to zero, and so does this rounding
+        gemm(1, T(fold.small), e.hi, 0, out.hi)
+        return 0
     exact_product(arena, T(long), e, &term)
     add_multiple(1, term, part_of(out[0], 0, t))
     add_multiple(-ridge, v, e)

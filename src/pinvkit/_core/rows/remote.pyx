@@ -2,8 +2,8 @@
 
 from libc.string cimport memcpy
 
+from pinvkit._core.base.algebra cimport copy_by_rows
 from pinvkit._core.base.arena cimport doubles
-from pinvkit._core.base.matrix cimport copy
 from pinvkit._core.base.view cimport by_rows
 
 
@@ -12,9 +12,8 @@ cdef bytes as_bytes(const double* p, index count):
 
 
 cdef bytes matrix_bytes(Arena* arena, Mat a):
-    cdef Mat flat = by_rows(doubles(arena, a.rows * a.cols), a.rows, a.cols)
-    copy(a, flat)
-    return as_bytes(flat.p, a.rows * a.cols)
+    copy_by_rows(arena, a, &a)
+    return as_bytes(a.p, a.rows * a.cols)
 
 
 cdef int ask(Arena* arena, Source* source, Question question, Pair* v, int precision, index rows,

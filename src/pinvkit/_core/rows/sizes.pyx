@@ -101,14 +101,17 @@ cdef int rescale(Arena* arena, Source* source, const double* lengths,
     return columns or targets
 
 
-cdef inline bint note_entry(double* totals, index n, double size) noexcept nogil:
-    """Return whether the entry is of all three kinds, so that no other can tell us more."""
-    cdef bint fraction = size + ROUNDER - ROUNDER != size or size > LARGEST_COUNT
+cdef inline void note_entry(double* totals, index n, double size) noexcept nogil:
     totals[SQUARES * n] += size * size
-    totals[FRACTIONS * n] += fraction
+    totals[FRACTIONS * n] += size + ROUNDER - ROUNDER != size or size > LARGEST_COUNT
     totals[ABOVE_DOUBLE * n] += size >= sqrt(DBL_EPSILON)
     totals[ABOVE_SINGLE * n] += size >= sqrt(FLT_EPSILON)
-    return fraction and size >= sqrt(FLT_EPSILON)
+
+
+cdef inline bint is_known(const double* hi, const double* lo, index n) noexcept nogil:
+    """Whether the column has shown entries of every kind, so that no other can tell us more."""
+    return (hi[ABOVE_SINGLE * n] + lo[ABOVE_SINGLE * n] != 0
+            and hi[FRACTIONS * n] + lo[FRACTIONS * n] != 0)
 
 
 cdef void visit_profile(void* context, Source* source, Block* b) noexcept nogil:
@@ -121,10 +124,10 @@ cdef void visit_profile(void* context, Source* source, Block* b) noexcept nogil:
                 note_entry(b.lo + j, n, fabs(b.packed.value[a]) * (unscale[j] if unscale else 1))
     for j in range(0 if b.is_packed else n):
         for i in range(b.rows):
+            if b.weights == NULL and is_known(b.hi + j, b.lo + j, n):
+                break
             if b.weights == NULL or b.weights[i] != 0:
-                if note_entry(b.lo + j, n, fabs(get(b.dense, i, j))
-                              * (unscale[j] if unscale else 1)) and b.weights == NULL:
-                    break
+                note_entry(b.lo + j, n, fabs(get(b.dense, i, j)) * (unscale[j] if unscale else 1))
 
 
 cdef int profile_pass(Arena* arena, Source* source, Mat* out) except -1 nogil:

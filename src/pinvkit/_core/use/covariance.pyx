@@ -7,12 +7,12 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport ldexp
 from libc.string cimport memcpy
 
-from pinvkit._core.base.algebra cimport product, rows_scaled
+from pinvkit._core.base.algebra cimport copy_by_rows, product, rows_scaled
 from pinvkit._core.base.arena cimport doubles, empty
-from pinvkit._core.base.matrix cimport copy, norm, scale_columns
+from pinvkit._core.base.matrix cimport norm, scale_columns
 from pinvkit._core.base.powers cimport power_of_two
 from pinvkit._core.base.source cimport Source
-from pinvkit._core.base.view cimport by_rows, cols_of, nothing
+from pinvkit._core.base.view cimport cols_of, nothing
 from pinvkit._core.factor.magnitudes cimport view_or_load
 from pinvkit._core.factor.svd cimport Svd, small_svd
 from pinvkit._core.plan cimport BALANCED
@@ -53,7 +53,7 @@ cdef int covariance_root(Arena* arena, Decomposition* d, bint accurate, Mat* out
 
 cdef int leverage(Arena* arena, Decomposition* d, double* out) except -1 nogil:
     cdef index m = d.rows.rows, r = d.rank.rank, i
-    cdef Mat w, by_row
+    cdef Mat w
     if r == 0 or r == m:
         for i in range(m):
             out[i] = r == m
@@ -63,9 +63,8 @@ cdef int leverage(Arena* arena, Decomposition* d, double* out) except -1 nogil:
     cdef Source rows = d.rows[0]
     accurate_inverse(arena, d, &w)
     rows_scaled(arena, d.columns.factor, w, &w)
-    by_row = by_rows(doubles(arena, w.rows * r), w.rows, r)
-    copy(w, by_row)
-    return leverage_pass(arena, &rows, by_row, out)
+    copy_by_rows(arena, w, &w)
+    return leverage_pass(arena, &rows, w, out)
 
 
 cdef int singular_values(Arena* arena, Decomposition* d, index count, double* out) except -1 nogil:

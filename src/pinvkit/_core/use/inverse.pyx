@@ -2,7 +2,7 @@
 
 Two kinds of rounding error grow with the size of the matrix, however low its condition: that of the
 thousands of rotations in an SVD, and that of the thousands of coefficients in K, which tilts both
-the row space and the range. A Newton step takes each out, where it could show.
+the row space and the range. A first-order step takes each out, where it could show.
 """
 
 from libc.float cimport DBL_EPSILON
@@ -11,19 +11,19 @@ from libc.math cimport sqrt
 from pinvkit._core.base.algebra cimport (
     duplicate, identity, product, product_by_rows, reciprocals, rows_scaled,
 )
-from pinvkit._core.base.arena cimport doubles
+from pinvkit._core.base.arena cimport doubles, rewind
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.estimate cimport estimate_norm
 from pinvkit._core.base.matrix cimport add, clear, copy, norm, scale_columns
 from pinvkit._core.base.powers cimport power_of_two
 from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.threads cimport stop_if_interrupted
-from pinvkit._core.base.view cimport T, by_columns, cols_of, lower, nothing
+from pinvkit._core.base.view cimport T, cols_of, lower, nothing
 from pinvkit._core.factor.cholesky cimport mirror_upper
 from pinvkit._core.factor.tsqr cimport expand
 from pinvkit._core.rank.dependencies cimport embed
-from pinvkit._core.rank.least_norm cimport shorten
-from pinvkit._core.rank.reveal cimport form_u
+from pinvkit._core.rank.least_norm cimport SMALL_K, shorten
+from pinvkit._core.rank.reveal cimport Rank, form_tilted_u, form_u
 from pinvkit._core.reduce.cholesky_qr cimport second_pass, times_q
 from pinvkit._core.reduce.reduction cimport (
     CHOLESKY_QR, DEFINITE, FOLDED, GRAM, ITSELF, SEMIDEFINITE, Form,
@@ -37,7 +37,6 @@ from numpy.linalg import LinAlgError
 
 # On random singular matrices the row space tilts by up to 2 |K| epsilon, in the Frobenius norm, and
 # the range by up to a third of what pivoting drops, times |W|.
-cdef double SMALL_K = 12
 cdef double TILTED_RANGE = 100 * DBL_EPSILON
 cdef index FEW_ROTATIONS = 16  # the rank up to which an SVD does not drift
 
@@ -92,38 +91,39 @@ cdef int align_rows(Arena* arena, Decomposition* d, Mat w) except -1 nogil:
     return True
 
 
-cdef int newton_step(Arena* arena, Mat core, Mat u, Mat w, bint turn) except -1 nogil:
-    """W += W (I - U'C W). `turn` also turns U into the range of C W."""
+cdef int newton_step(Arena* arena, Mat core, Mat u, Mat w) except -1 nogil:
+    """W += W (I - U'C W)"""
+    cdef Arena start = arena[0]
     cdef Mat image, gap, step
     product(arena, core, w, &image)
     identity(arena, w.cols, &gap)
     gemm(-1, T(u), image, 1, gap)
-    if turn:
-        gemm(1, u, gap, 1, image)  # U + (I - U U') C W
-        copy(image, u)
     product(arena, w, gap, &step)
     add(step, w)
+    rewind(arena, &start)
     return 0
 
 
 cdef int polished_inverse(Arena* arena, Decomposition* d, Mat* w, Mat* u) except -1 nogil:
     """The pseudo-inverse of the core is W U', where a U that is nothing stands for I."""
-    cdef index r = d.rank.rank
-    cdef Mat given = d.rank.w
-    form_u(arena, &d.rank, u)
-    cdef bint converges = r * d.rank.inverse_norm * d.rank.largest * DBL_EPSILON < 0.1
-    if converges and d.rank.s and r > FEW_ROTATIONS:
-        duplicate(arena, given, &given)
-        newton_step(arena, d.reduction.core, u[0], given, False)
+    cdef Rank* rank = &d.rank
+    cdef Mat given = rank.w
+    cdef bint converges = rank.rank * rank.inverse_norm * rank.largest * DBL_EPSILON < 0.1
+    if rank.s:
+        form_u(arena, rank, u)
+        if converges and rank.rank > FEW_ROTATIONS:
+            duplicate(arena, given, &given)
+            newton_step(arena, d.reduction.core, u[0], given)
     shortest_inverse(arena, d, given, w)
-    if d.is_shortest or not (converges and d.rank.gap):
-        return 0
-    cdef double dropped = norm(by_columns(d.rank.basis.residual, d.rank.basis.nullity, 1))
+    converges &= rank.gap
     # Weights that have grown would cancel in C W.
-    cdef bint tilted = (not d.rank.s and dropped > TILTED_RANGE * d.rank.largest
-                        and norm(w[0]) <= norm(given))
-    if align_rows(arena, d, w[0]) or tilted:
-        newton_step(arena, d.reduction.core, u[0], w[0], tilted)
+    if (converges and rank.kept.p and norm(rank.dropped) > TILTED_RANGE * rank.largest
+            and norm(w[0]) <= norm(given)):
+        form_tilted_u(arena, rank, w[0], u)
+    elif not rank.s:
+        form_u(arena, rank, u)
+    if converges and not d.is_shortest and align_rows(arena, d, w[0]):
+        newton_step(arena, d.reduction.core, u[0], w[0])
     return 0
 
 

@@ -12,7 +12,7 @@ A named method's own answer is x = W U' Q'y, unrefined. The core is Q'X, and U =
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport ldexp, sqrt
 
-from pinvkit._core.base.algebra cimport product, reciprocals, rows_scaled
+from pinvkit._core.base.algebra cimport copy_by_rows, product, reciprocals, rows_scaled
 from pinvkit._core.base.arena cimport doubles, empty, zero_pair, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.matrix cimport (
@@ -24,14 +24,15 @@ from pinvkit._core.base.refine cimport Equations, refine
 from pinvkit._core.base.source cimport REMOTE, Source, load_targets
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, by_columns, by_rows, cols_of, get, index, nothing, put
-from pinvkit._core.plan cimport BALANCED, FIT, SCALED_NORM
+from pinvkit._core.plan cimport BALANCED, FIT, SCALED_NORM, solves_by_gram, solves_by_inverse
 from pinvkit._core.rank.dependencies cimport embed
 from pinvkit._core.rank.least_norm cimport FREE, shorten
-from pinvkit._core.rank.reveal cimport coordinates
+from pinvkit._core.rank.reveal cimport coordinates, form_u
 from pinvkit._core.reduce.cholesky_qr cimport second_pass
 from pinvkit._core.reduce.reduction cimport DEFINITE, FOLDED, GRAM, ITSELF
 from pinvkit._core.reduce.wide cimport Fold, folded_gradient, unfold
 from pinvkit._core.rows.moments cimport Moments, exact_gradient, moments_pass
+from pinvkit._core.rows.products cimport multiply_pass
 from pinvkit._core.rows.residuals cimport exact_gram_pass, gradient_pass, residual_pass
 from pinvkit._core.rows.sizes cimport rescale
 from pinvkit._core.simd.table cimport EXACT_BOTH, EXACT_GRADIENT, PLAIN, Pair, Precision
@@ -53,6 +54,7 @@ cdef struct Problem:
     Fold* fold  # or NULL: the rows are the folded ones, and stand for these
     Moments moments  # X'y is its `cross`, and |y|^2 its `squares`
     Ridge ridge  # inv(X'X + ridge) as a factor w w'. With no ridge, w = diag(factor) W
+    Mat inverse  # inv(X), where that serves instead
     Pair gram  # X'X in double-double, or nothing
     Precision precision  # of the next gradient
     # What the squares of the residuals come from: nothing yet, a subtraction from |y|^2, or else
@@ -81,20 +83,34 @@ cdef int ridge_inverse(Arena* arena, void* context, Mat gradient, Mat step) exce
     return apply_inverse(arena, &(<Problem*>context).ridge, gradient, step)
 
 
-# A definite matrix is its own normal equations: the gradient is y - A x, and the inverse is known.
-
-cdef int definite_gradient(Arena* arena, void* context, Pair x, Pair* gradient,
-                           double* squares) except -1 nogil:
+cdef int square_residual(Arena* arena, void* context, Pair x, Pair* gradient,
+                         double* squares) except -1 nogil:
     cdef index k
     for k in range(x.hi.cols):
         squares[k] = 0
-    zero_pair(arena, gradient, x.hi.rows, x.hi.cols)
+    empty(arena, &gradient.hi, x.hi.rows, x.hi.cols)
     return residual_pass(arena, &(<Problem*>context).rows, x, Pair(gradient.hi, nothing()))
 
 
-cdef int definite_inverse(Arena* arena, void* context, Mat gradient, Mat step) except -1 nogil:
-    gemm(1, (<Problem*>context).d.reduction.inverse, gradient, 0, step)
+cdef int square_inverse(Arena* arena, void* context, Mat residual, Mat step) except -1 nogil:
+    gemm(1, (<Problem*>context).inverse, residual, 0, step)
     return 0
+
+
+cdef int invert_square(Arena* arena, Problem* p) except -1 nogil:
+    """inv(X) = w U', for the rows as they are read. With no Q at hand, U is X w."""
+    cdef Decomposition* d = p.d
+    cdef Mat u, w
+    if d.reduction.form == DEFINITE:
+        p.inverse = d.reduction.inverse
+        return 0
+    if d.reduction.form == ITSELF:
+        form_u(arena, &d.rank, &u)
+    else:
+        copy_by_rows(arena, p.ridge.w, &w)
+        u = by_rows(doubles(arena, w.rows * w.cols), w.rows, w.cols)
+        multiply_pass(arena, &p.rows, NULL, w, u)
+    return product(arena, p.ridge.w, T(u), &p.inverse)
 
 
 cdef int read_targets(Arena* arena, Problem* p) except -1 nogil:
@@ -175,14 +191,6 @@ cdef Precision precision_needed(Problem* p, Mat x, const double* size,
     return needed
 
 
-cdef bint gram_pays(Problem* p) noexcept nogil:
-    """An exact X'X costs as much as a step for n targets, and spares each target its steps."""
-    cdef index n = p.rows.cols
-    return (p.gram.hi.p == NULL and p.has_squares and p.fold == NULL and not p.rows.packs
-            and p.rows.kind != REMOTE and p.rows.targets.cols >= 2 * n and p.rows.rows >= 4 * n
-            and GRAM_ROUNDING * p.d.rank.inverse_norm**2 <= FIRST_ANSWER)
-
-
 cdef int refine_by_gram(Arena* arena, Problem* p, Equations* equations, Pair x, const double* size,
                         double* squares) except -1 nogil:
     """Refine against X'X and X'Y in double-double. Return whether their rounding cannot show."""
@@ -190,6 +198,8 @@ cdef int refine_by_gram(Arena* arena, Problem* p, Equations* equations, Pair x, 
     cdef bint stands = True
     cdef index k
     cdef Mat zero
+    if GRAM_ROUNDING * p.d.rank.inverse_norm**2 > FIRST_ANSWER:
+        return False
     zeros(arena, &zero, x.hi.rows, x.hi.cols)
     gradient_pass(arena, &p.rows, Pair(zero, nothing()), EXACT_BOTH, &p.moments.cross, NULL)
     exact_gram_pass(arena, &p.rows, &p.gram)
@@ -210,22 +220,30 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
     cdef double* size = reciprocals(arena, n, d.columns.factor)  # x as read, times this, is scaled
     cdef double* unit = doubles(arena, n)  # and times this, it is in the user's units
     cdef Pair x
+    cdef Mat y
     for j in range(n):
         unit[j] = d.unit[j] * size[j] * (FREE if j == 0 and d.rule.free_first else 1)
     read_targets(arena, p)
     prepare_ridge(arena, d, ridge, &p.ridge)
     zero_pair(arena, &x, n, count)
-    first_answer(arena, p, x.hi)  # step 1
+    cdef bint is_square = not ridge and not p.fold and solves_by_inverse(d, count)
+    if is_square:  # step 1
+        invert_square(arena, p)
+        empty(arena, &y, n, count)
+        load_targets(&p.rows, 0, y)
+        square_inverse(arena, p, y, x.hi)
+    else:
+        first_answer(arena, p, x.hi)
 
     cdef Equations equations = Equations(
         context=p, gradient=exact_or_plain_gradient, inverse=ridge_inverse,
         penalty=p.ridge.penalty, unit=unit, tolerance=REFINED, rate=p.ridge.rate,
-        inverse_norm=weighted_norm(p.ridge.w, unit),
+        inverse_norm=weighted_norm(p.ridge.w, unit), is_square=is_square,
     )
     p.precision, p.has_squares, p.gram = EXACT_BOTH, True, d.reduction.exact_gram
     # Two uncommon kinds of problem change the equations or the tolerance.
-    if d.reduction.form == DEFINITE and not ridge:
-        equations.gradient, equations.inverse = definite_gradient, definite_inverse
+    if is_square:
+        equations.gradient, equations.inverse = square_residual, square_inverse
         equations.inverse_norm, p.has_squares = 0, False
     elif not d.rank.gap and d.rank.rank < n:  # a truncated problem has no exact answer to reach
         equations.unit, equations.tolerance, equations.inverse_norm = size, DBL_EPSILON, 1
@@ -240,7 +258,8 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
                  by_columns(squares + k, 1, 1))
             squares[k] += p.moments.squares[k]
     elif d.rank.rank and (p.precision != PLAIN or ridge or d.reduction.form != ITSELF):
-        if not (gram_pays(p) and refine_by_gram(arena, p, &equations, x, size, squares)):
+        if not (p.has_squares and not p.fold and solves_by_gram(d, count)
+                and refine_by_gram(arena, p, &equations, x, size, squares)):
             refine(arena, &equations, x, squares)
     else:
         p.has_squares = False
