@@ -25,6 +25,14 @@ add_project_arguments(
   '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
   language: 'c',
 )
+# Matrix views are passed by value. Copied 16 bytes at a time just after they were written 8 at a
+# time, they stall the processor, which cannot forward two stores to one load.
+add_project_arguments(
+  meson.get_compiler('c').get_supported_arguments(
+    '-mtune-ctrl=^sse_unaligned_store_optimal', '-fno-tree-slp-vectorize',
+  ),
+  language: 'c',
+)
 
 # From 1.18 SciPy names the integer of its BLAS, which may have 64 bits. Before that it is an int.
 scipy = run_command(py, '-c', 'import scipy; print(scipy.__version__)', check: true).stdout().strip()
