@@ -74,7 +74,7 @@ modules = {
   'entry': [
     'arrays', 'chunks', 'descent', 'factorisations', 'scans', 'scores', 'solvers', 'tables',
     'levels', 'textbook',
-    'echelon', 'kept', 'stacks',
+    'echelon', 'indices', 'kept', 'stacks',
   ],
 }
 foreach folder, names : modules

@@ -12,6 +12,7 @@ import scipy.sparse
 
 from pinvkit._core.base import memory
 from pinvkit._core.entry import factorisations
+from pinvkit._core.entry.indices import ascending_columns
 from pinvkit._inputs import Array, ShapeError, require_finite
 
 EPSILON, SINGLE_EPSILON = 2.0**-52, 2.0**-23
@@ -65,17 +66,16 @@ def real_form(a: Any) -> Any:
 def compress(a: Any) -> Compressed:
     if a.shape[1] > MOST_SPARSE_COLUMNS:
         raise ValueError(f"a sparse matrix may have at most {MOST_SPARSE_COLUMNS:,} columns")
-    # A new matrix on the same arrays, so that asking about its order leaves the user's alone.
-    rows = scipy.sparse.csr_array(a if a.dtype == float else a.astype(float))
-    if not rows.has_canonical_format:
+    rows = a if a.dtype == float else a.astype(float)
+    if getattr(rows, "format", None) != "csr":
+        rows = scipy.sparse.csr_array(rows)
+    starts = np.require(rows.indptr, np.intp, ["C", "A"])
+    columns = ascending_columns(starts, rows.indices[: starts[-1]])
+    if columns is None:
         rows = rows.copy()
         rows.sum_duplicates()
-    return Compressed(
-        rows.shape,
-        np.require(rows.indptr, np.intp, ["C", "A"]),
-        np.require(rows.indices, np.intc, ["C", "A"]),
-        np.require(rows.data, float, ["C", "A"]),
-    )
+        return compress(rows)
+    return Compressed(rows.shape, starts, columns, np.require(rows.data[: starts[-1]], float, "CA"))
 
 
 def as_sparse(rows: Compressed) -> scipy.sparse.csr_array:

@@ -7,7 +7,7 @@ cdef struct Block:
     bint is_packed
     Mat dense
     Packed packed
-    Mat ahead  # the rows that will be packed next, if they are read in place; or nothing
+    Mat ahead  # memory that the next block will need, only to be prefetched; or nothing
     const double* weights  # or NULL
     double* scratch  # as much as the pass asked for
     double* hi  # this thread's share of the pass's totals, in double-double
@@ -30,6 +30,7 @@ cdef struct Pass:
     index size  # of the totals
     double work  # multiply-adds for each stored entry
     bint by_products  # a dense visit is mostly gemm, which can use the threads itself
+    bint along_rows  # a dense block must be stored by rows
     Fold fold  # or NULL
     index scratch, dense_scratch  # doubles for any block, and more for a dense one
     double* hi  # the totals, afterwards
@@ -38,7 +39,7 @@ cdef struct Pass:
 
 cdef inline Pass new_pass(Visit visit, void* context, Merge merge, index size,
                           double work) noexcept nogil:
-    return Pass(visit, context, merge, size, work, True, NULL, 0, 0, NULL, NULL)
+    return Pass(visit, context, merge, size, work, True, False, NULL, 0, 0, NULL, NULL)
 
 
 cdef int run_pass(Arena* arena, Source* source, Pass* task) except -1 nogil

@@ -10,11 +10,12 @@ from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.double_double cimport Long, plus
 from pinvkit._core.base.matrix cimport clear
 from pinvkit._core.base.packing cimport (
-    block_height, choose_packing, count_blocks, is_all_packed, pack_block, packing_scratch,
+    block_height, choose_packing, count_blocks, is_all_packed, most_entries, pack_block,
+    packing_scratch,
 )
 from pinvkit._core.base.source cimport SPARSE, load_rows, view_rows
 from pinvkit._core.base.threads cimport interrupted, parallel_for, stop_if_interrupted, threads_for
-from pinvkit._core.base.view cimport PAD, by_columns, by_rows, nothing, round_up
+from pinvkit._core.base.view cimport PAD, by_columns, by_rows, cols_of, nothing, round_up
 
 cdef struct Run:
     Source* source
@@ -35,16 +36,17 @@ cdef void fetch_sparse(Source* source, Block* block, double* scratch) noexcept n
         block.packed.value = scratch - first
 
 
-cdef inline bint view_block(Source* source, index first, index rows, Mat* out) noexcept nogil:
+cdef inline bint view_block(Source* source, Pass* task, index first, index rows,
+                            Mat* out) noexcept nogil:
     """Whether the user's memory serves as it is. Packing reads along rows, if they fill vectors."""
     return view_rows(source, first, rows, out) and (
-        out.cs == 1 if source.packs else out.rs == 1 or source.cols >= simd.lanes
+        out.cs == 1 if source.packs or task.along_rows else out.rs == 1 or source.cols >= simd.lanes
     )
 
 
 cdef void fetch(Run* run, index number, double* scratch, Block* block) noexcept nogil:
     cdef Source* source = run.source
-    cdef index n = source.cols, after
+    cdef index n = source.cols
     block.first = number * run.height
     block.rows = min(run.height, source.rows - block.first)
     block.weights = source.weights + block.first if source.weights else NULL
@@ -55,18 +57,19 @@ cdef void fetch(Run* run, index number, double* scratch, Block* block) noexcept 
     if source.packs and source.cache[number].start:
         block.packed = source.cache[number]
         return
-    if not view_block(source, block.first, block.rows, &block.dense):
-        if (llabs(source.rs) < llabs(source.cs) or n < simd.lanes) and not source.packs:
+    cdef bint in_place = view_block(source, run.task, block.first, block.rows, &block.dense)
+    if not in_place:
+        block.dense = cols_of(by_rows(scratch, block.rows, round_up(n, PAD)), 0, n)
+        if not (source.packs or run.task.along_rows) and (llabs(source.rs) < llabs(source.cs)
+                                                          or n < simd.lanes):
             block.dense = by_columns(scratch, block.rows, n)
-        else:
-            block.dense = by_rows(scratch, block.rows, n)
         load_rows(source, block.first, block.dense)
     if source.packs:
         scratch += run.dense_size
         block.is_packed = pack_block(source, number, block.dense, scratch, &block.packed)
-        after = block.first + block.rows
-        if not view_block(source, after, min(run.height, source.rows - after), &block.ahead):
-            block.ahead = nothing()
+        if in_place:  # the second half of the next block
+            block.ahead = by_rows(block.dense.p + 3 * block.rows * block.dense.rs // 2, block.rows,
+                                  (n + 1) // 2)
 
 
 cdef void run_part(void* context, index part, int seat) noexcept nogil:
@@ -98,19 +101,14 @@ cdef void add_totals(index size, double* hi, double* lo, const double* more_hi,
         hi[i], lo[i] = total.hi, total.lo
 
 
-cdef index dense_room(Source* source, index height) noexcept nogil:
+cdef index dense_room(Source* source, Pass* task, index height) noexcept nogil:
     """The doubles that fetch needs for one block, before it is packed."""
-    cdef index number, end, most = 0
-    cdef const index* start = source.sparse.start
     cdef Mat view
     if source.kind == SPARSE and source.packs:
-        for number in range(count_blocks(source) if source.scale else 0):
-            end = min((number + 1) * height, source.rows)
-            most = max(most, start[end] - start[number * height])
-        return most
-    if is_all_packed(source) or view_block(source, 0, 0, &view):
+        return most_entries(source) if source.scale else 0
+    if is_all_packed(source) or view_block(source, task, 0, 0, &view):
         return 0
-    return height * source.cols
+    return height * round_up(source.cols, PAD)
 
 
 cdef int run_pass(Arena* arena, Source* source, Pass* task) except -1 nogil:
@@ -135,7 +133,7 @@ cdef int run_pass(Arena* arena, Source* source, Pass* task) except -1 nogil:
         run.parts = threads = min(threads, run.blocks)
     else:
         run.parts = min(run.blocks, 4 * threads)
-    run.dense_size = round_up(dense_room(source, run.height), PAD)
+    run.dense_size = round_up(dense_room(source, task, run.height), PAD)
     run.packed_size = packing_scratch(source)
     run.seat_size = run.dense_size + run.packed_size + round_up(task.scratch, PAD)
     if not is_all_packed(source):

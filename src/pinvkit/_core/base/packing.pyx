@@ -7,7 +7,7 @@ from pinvkit._core.base.arena cimport doubles, empty, take
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.source cimport FLOAT64, REMOTE, SPARSE, load_rows
 from pinvkit._core.base.tuning cimport tuning
-from pinvkit._core.base.view cimport Head, by_rows, nothing, round_up
+from pinvkit._core.base.view cimport by_rows, nothing, round_up
 
 cdef enum:
     SPARSE_ONE_IN = 4  # packed rows win while at most one entry in this many is non-zero
@@ -28,7 +28,16 @@ cdef index count_blocks(Source* source) noexcept nogil:
     return (source.rows + block_height(source) - 1) // block_height(source)
 
 
-cdef inline index packed_bytes(index rows, index count) noexcept nogil:
+cdef index most_entries(Source* source) noexcept nogil:
+    """In any block of a sparse source."""
+    cdef index height = block_height(source), most = 0, number
+    cdef const index* start = source.sparse.start
+    for number in range(count_blocks(source)):
+        most = max(most, start[min((number + 1) * height, source.rows)] - start[number * height])
+    return most
+
+
+cdef index packed_bytes(index rows, index count) noexcept nogil:
     return round_up((rows + 1) * sizeof(index) + count * ENTRY_BYTES, 64)
 
 
@@ -52,7 +61,30 @@ cdef int choose_head(Arena* arena, const char* seen, index n, index samples,
             out.columns[out.count] = <int>j
             out.bits[j // 64] |= 1ULL << j % 64
             out.count += 1
+    out.place = <int*>take(arena, n * sizeof(int))
+    for j in range(n):
+        out.place[j] = <int>out.count
+    for j in range(out.count):
+        out.place[out.columns[j]] = <int>j
     return 0
+
+
+cdef inline index sampled_row(Source* source, index i, index samples) noexcept nogil:
+    return (2 * i + 1) * source.rows // (2 * samples)
+
+
+cdef int choose_sparse(Arena* arena, Source* source, index samples) except -1 nogil:
+    cdef Packed rows = source.sparse
+    cdef index n = source.cols, i, a
+    source.packs = rows.start[source.rows] * SPARSE_ONE_IN <= source.rows * n
+    if not source.packs or n > source.rows:  # wide rows never meet a Gram matrix
+        return 0
+    cdef char* seen = <char*>memset(take(arena, n), 0, n)
+    for i in range(samples):
+        i = sampled_row(source, i, samples)
+        for a in range(rows.start[i], rows.start[i + 1]):
+            seen[rows.column[a]] += 1
+    return choose_head(arena, seen, n, samples, &source.head)
 
 
 cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
@@ -64,8 +96,7 @@ cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
         return 0
     source.sampled = True
     if source.kind == SPARSE:
-        source.packs = source.sparse.start[source.rows] * SPARSE_ONE_IN <= source.rows * n
-        return 0
+        return choose_sparse(arena, source, samples)
     # Short rows suit no vector loop, in any pass, and nor do the halves of complex numbers.
     if not source.scale and ((n < FEWEST_COLUMNS and source.rs != 1 and source.rows <= SHORT)
                              or (source.imaginary and n <= source.rows
@@ -79,7 +110,7 @@ cdef int choose_packing(Arena* arena, Source* source) except -1 nogil:
     cdef double* row = doubles(arena, n)
     cdef char* seen = <char*>memset(take(arena, n), 0, n)
     for i in range(samples):
-        load_rows(source, (2 * i + 1) * source.rows // (2 * samples), by_rows(row, 1, n))
+        load_rows(source, sampled_row(source, i, samples), by_rows(row, 1, n))
         for j in range(n):
             seen[j] += row[j] != 0
             count += row[j] != 0
@@ -144,6 +175,34 @@ cdef Packed packed_row(Source* source, index i) noexcept nogil:
     rows.rows = 1
     rows.start += i if source.kind == SPARSE else i % height
     return rows
+
+
+cdef void take_head(Packed x, Head head, Mat out) noexcept nogil:
+    """Copy the head of rows that were packed here."""
+    cdef index i, j
+    cdef const double* row
+    for i in range(x.rows):
+        row = x.value + x.start[i]
+        for j in range(head.count):
+            out.p[j * out.cs + i] = row[j]
+
+
+cdef Packed split_head(Packed x, Head head, Mat out, void* scratch) noexcept nogil:
+    """Move the head of sparse rows to `out`, which is zero and has a spare column; return the rest.
+
+    Each entry is written to both places, which costs less than a branch.
+    """
+    cdef Packed rest = packed_in(scratch, x.rows, x.start[x.rows] - x.start[0])
+    cdef index count = 0, i, a, place
+    for i in range(x.rows):
+        rest.start[i] = count
+        for a in range(x.start[i], x.start[i + 1]):
+            place = head.place[x.column[a]]
+            rest.column[count] = x.column[a]
+            rest.value[count] = out.p[place * out.cs + i] = x.value[a]
+            count += place == head.count
+    rest.start[x.rows] = count
+    return rest
 
 
 cdef index packing_scratch(Source* source) noexcept nogil:

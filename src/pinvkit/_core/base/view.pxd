@@ -19,17 +19,18 @@ cdef struct Mat:
     index rs, cs  # steps to the next row and column; one of them is 1
     index shape   # a Shape, which lets gemm skip work; the zeros are stored all the same
 
-# Rows that are mostly zeros, in compressed sparse row form. After the head, the columns ascend.
+# Rows that are mostly zeros, in compressed sparse row form. The columns ascend, after any head.
 cdef struct Packed:
     index rows
     index* start
     int* column
     double* value
 
-# The columns that are seldom zero, such as an intercept. Every packed row starts with all of them.
+# The columns that are seldom zero, such as an intercept. Packing starts every row with all of them.
 cdef struct Head:
     index count
     int* columns
+    int* place  # of each column among them, or `count` if it is not
     unsigned long long* bits  # one for each column of the matrix
 
 cdef enum:
@@ -41,7 +42,7 @@ cdef inline index round_up(index n, index multiple) noexcept nogil:
 
 
 cdef inline bint in_head(Head* head, index j) noexcept nogil:
-    return head.count and head.bits[j // 64] >> j % 64 & 1
+    return head.count and head.place[j] < head.count
 
 
 cdef inline Mat by_columns(double* p, index rows, index cols) noexcept nogil:

@@ -170,7 +170,7 @@ cdef object pack_dense(Source* source, index width):
     scratch = np.empty(threads * seat_size)
     cdef Packed out = Packed(source.rows, <index*>starts.data, integers(columns), reals(values))
     cdef ndarray bits = np.zeros(source.cols // 64 + 1, np.uint64)
-    cdef Head head = Head(0, NULL, <unsigned long long*>bits.data)
+    cdef Head head = Head(0, NULL, NULL, <unsigned long long*>bits.data)
     cdef Packing p = Packing(source, room, head, out, reals(scratch), seat_size, False)
     with nogil:
         parallel_for(blocks, threads, pack_block, &p)

@@ -12,31 +12,35 @@ from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.blocks cimport ADD, Block, Pass, new_pass, run_pass
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.double_double cimport (
-    Long, add_to_entry, entry, negative, plus, set_entry, times,
+    Long, add_to_entry, columns_of, entry, negative, part_of, plus, set_entry, times,
 )
-from pinvkit._core.base.matrix cimport clear, copy, scale_columns
-from pinvkit._core.base.packing cimport block_height, choose_packing
-from pinvkit._core.base.source cimport REMOTE, load_targets, source_of
+from pinvkit._core.base.matrix cimport clear, column_norms, copy, scale_columns
+from pinvkit._core.base.packing cimport (
+    block_height, choose_packing, most_entries, packed_bytes, split_head, take_head,
+)
+from pinvkit._core.base.source cimport REMOTE, SPARSE, load_targets, source_of
 from pinvkit._core.base.view cimport (
-    FULL, PAD, T, at, by_columns, by_rows, cols_of, get, in_head, index, laid_out_like, lower,
-    round_up, rows_of,
+    FULL, PAD, Packed, T, at, block, by_columns, by_rows, cols_of, get, in_head, index,
+    laid_out_like, lower, round_up, rows_of,
 )
 from pinvkit._core.rows.remote cimport CROSS, MOMENTS, ask
 from pinvkit._core.rows.residuals cimport add_squares, residual_pass
 
+cdef index LONG_ROW = 24  # from here on, outer products gain more than turning a block costs
 cdef index SHORT_RUN = 64  # rows whose products with a target are summed at once, as they cancel
 
 # The totals are the columns of gram, cross, block_sums and not_ones; then the squares; and then,
-# for packed rows, the side: X'W [head, Y].
+# for packed rows, the side: X'W [head, Y], with the rows of the head itself once more at its foot.
 cdef struct Layout:
-    index n, step, gram, targets, head, side
+    index n, step, gram, targets, head, side, side_rows
 
 
 cdef Layout layout_of(Source* source, bint with_gram) noexcept nogil:
     cdef index n = source.cols, k = source.targets.cols, head = source.head.count * with_gram
     cdef index step = round_up(n, PAD) + (PAD if round_up(n, PAD) % 64 == 0 else 0)
     return Layout(n=n, step=step, gram=n * with_gram, targets=k, head=head,
-                  side=round_up(head + k, simd.lanes) if source.packs else 0)
+                  side=round_up(head + k, simd.lanes) if source.packs else 0,
+                  side_rows=n + source.head.count)
 
 
 cdef inline Mat table_in(double* totals, Layout* layout) noexcept nogil:
@@ -60,8 +64,8 @@ cdef inline Moments moments_in(double* hi, double* lo, Layout* layout) noexcept 
 
 cdef inline Pair side_in(double* hi, double* lo, Layout* layout) noexcept nogil:
     cdef index size = size_of(layout)
-    return Pair(by_rows(hi + size, layout.n, layout.side),
-                by_rows(lo + size, layout.n, layout.side))
+    return Pair(by_rows(hi + size, layout.side_rows, layout.side),
+                by_rows(lo + size, layout.side_rows, layout.side))
 
 
 cdef inline bint by_halves(Source* source) noexcept nogil:
@@ -105,20 +109,66 @@ cdef void add_dense(Block* b, index gram_rows, Mat y, Moments totals,
             at(totals.block_sums, i, j)[0] += fabs(get(cross, i, j))
 
 
+cdef inline Mat dense_part(double* memory, index rows, Source* source,
+                           Layout* layout) noexcept nogil:
+    """Room for [head, Y] by columns, in whole vectors both ways, and for one column more."""
+    return Mat(memory, round_up(rows, PAD), source.head.count - layout.head + layout.side + 1, 1,
+               round_up(rows, PAD) + PAD, FULL)
+
+
+cdef index packed_room(Source* source, Layout* layout) noexcept nogil:
+    cdef Mat part = dense_part(NULL, block_height(source), source, layout)
+    cdef index room = (part.cs + 1) * part.cols + part.rows * layout.side
+    if source.kind == SPARSE and source.head.count:
+        room += packed_bytes(part.rows, most_entries(source)) // sizeof(double)
+    return room
+
+
+cdef void add_packed(Source* source, Block* b, Layout* layout, Moments totals) noexcept nogil:
+    """The head is dense, so its own products with Z = W [head, Y] are those of a dense matrix."""
+    cdef index h = source.head.count, first = h - layout.head, width = layout.head + layout.targets
+    cdef Mat part = dense_part(b.scratch, b.rows, source, layout), head = cols_of(part, 0, h)
+    cdef Mat z = by_rows(at(part, 0, part.cols), part.rows, layout.side)
+    cdef Mat y = block(part, 0, h, b.rows, layout.targets)
+    cdef double* lengths = z.p + z.rows * z.cols
+    cdef Pair side = side_in(b.hi, b.lo, layout)
+    cdef Pair foot = columns_of(part_of(side, layout.n, h), 0, width)
+    cdef Packed rest = b.packed
+    cdef index skipped = h, j
+    clear(by_columns(part.p, part.cs, part.cols))
+    if source.kind == SPARSE and h:
+        rest, skipped = split_head(b.packed, source.head, part, lengths + part.cols), 0
+        clear(cols_of(part, h, 1))
+    else:
+        take_head(b.packed, source.head, head)
+    load_targets(source, b.first, y)
+    add_squares(y, b.weights, totals.squares)
+    copy(cols_of(part, first, z.cols), z)
+    for j in range(h):
+        if not simd.zeros_and_ones(head.rows, at(head, 0, j)):
+            totals.not_ones[source.head.columns[j]] = 1
+    if b.weights:
+        z.rows = head.rows = b.rows
+        scale_columns(T(z), b.weights, T(z))
+        gemm(1, T(head), cols_of(z, 0, width), 1, foot.lo)
+    else:
+        column_norms(cols_of(part, 0, first + width), lengths)
+        part = cols_of(part, first, width)
+        simd.dense_gradient(head, lengths, Pair(part, part), lengths + first, foot, False)
+    simd.packed_gram(rest, skipped, b.weights, z, side, totals.gram.hi, totals.not_ones, b.ahead)
+
+
 cdef void visit(void* context, Source* source, Block* b) noexcept nogil:
     cdef Layout* layout = <Layout*>context
     cdef Moments totals = moments_in(b.lo, b.lo, layout)
     cdef Mat y = by_columns(b.scratch, b.rows, layout.targets)
-    cdef Mat z = by_rows(b.scratch + y.rows * y.cols, b.rows, layout.side)
+    if b.is_packed:
+        add_packed(source, b, layout, totals)
+        return
     load_targets(source, b.first, y)
     add_squares(y, b.weights, totals.squares)
-    if b.is_packed:
-        clear(z)
-        copy(y, cols_of(z, layout.head, y.cols))
-        simd.packed_gram(b.packed, layout.head, b.weights, z, side_in(b.hi, b.lo, layout),
-                         totals.gram.hi, totals.not_ones, b.ahead)
-    else:
-        add_dense(b, min(b.rows, (source.rows >> by_halves(source)) - b.first), y, totals, z.p)
+    add_dense(b, min(b.rows, (source.rows >> by_halves(source)) - b.first), y, totals,
+              y.p + y.rows * y.cols)
 
 
 cdef bint fold(Source* source, Block* b) noexcept nogil:
@@ -134,7 +184,8 @@ cdef bint fold(Source* source, Block* b) noexcept nogil:
         if high.not_ones[j] + low.not_ones[j] != 0:
             for i in range(n):
                 add_to_entry(high.gram, max(i, j), min(i, j), Long(0, 0))
-    simd.fold(size_of(&layout) + n * (layout.side - layout.step), high.cross.hi.p, high.cross.lo.p)
+    simd.fold(size_of(&layout) + layout.side_rows * layout.side - n * layout.step, high.cross.hi.p,
+              high.cross.lo.p)
     return True
 
 
@@ -143,6 +194,8 @@ cdef void merge_side(Source* source, Layout* layout, Pass* task) noexcept nogil:
     cdef Pair table = Pair(table_in(task.hi, layout), table_in(task.lo, layout))
     cdef Pair side = side_in(task.hi, task.lo, layout)
     for j in range(layout.head + layout.targets):
+        for i in range(source.head.count):
+            set_entry(side, source.head.columns[i], j, entry(side, layout.n + i, j))
         column = source.head.columns[j] if j < layout.head else layout.gram + j - layout.head
         for i in range(layout.n):
             if i >= column or j >= layout.head:
@@ -156,11 +209,12 @@ cdef int sum_moments(Arena* arena, Source* source, bint with_gram, Pair* totals)
     choose_packing(arena, source)
     cdef Layout layout = layout_of(source, with_gram)
     cdef index n = layout.n, k = layout.targets, rows = block_height(source)
-    cdef Pass task = new_pass(visit, &layout, ADD, size_of(&layout) + n * layout.side,
+    cdef Pass task = new_pass(visit, &layout, ADD,
+                              size_of(&layout) + layout.side_rows * layout.side,
                               8 + layout.gram / 2 + k)
     if with_gram:
-        task.fold = fold
-    task.scratch = rows * (k + layout.side)
+        task.fold, task.along_rows = fold, n >= LONG_ROW
+    task.scratch = packed_room(source, &layout) if source.packs else rows * k
     task.dense_scratch = n * (k + (rows if source.weights else 0))
     run_pass(arena, source, &task)
     if source.packs:

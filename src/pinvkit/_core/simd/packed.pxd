@@ -11,12 +11,14 @@ cdef enum:
     AHEAD = 256  # doubles between the prefetch and the read
 
 
-cdef inline unsigned long long nonzero_mask(const double* x, index n) noexcept nogil:
-    """Bit j is set where x[j] is not zero, for n up to 64."""
+cdef inline unsigned long long nonzero_mask(const double* x, index n,
+                                            const double* ahead) noexcept nogil:
+    """Bit j is set where x[j] is not zero, for n up to 64. Meanwhile fetch n / 2 from `ahead`."""
     cdef unsigned long long bits = 0
     cdef index j, v, whole = n - n % 8
     for j in range(0, whole, 8):
         prefetch(x + j + AHEAD)
+        prefetch_far(ahead + j // 2)
         for v from 0 <= v < 8 by LANES:
             bits |= <unsigned long long>nonzero_bits(load(x + j + v)) << (j + v)
     for j in range(whole, n):
@@ -25,8 +27,12 @@ cdef inline unsigned long long nonzero_mask(const double* x, index n) noexcept n
 
 
 cdef inline bint pack(Mat x, Head head, Packed out, index limit) noexcept nogil:
-    """Pack x, stored by rows. Give up past `limit` non-zeros; `out` has room for one row more."""
+    """Pack x, stored by rows. Give up past `limit` non-zeros; `out` has room for one row more.
+
+    So that memory is never idle, this fetches half of the next block, and packed_gram the rest.
+    """
     cdef index i, first, j, count = 0
+    cdef const double* ahead = x.p + x.rows * x.rs
     cdef unsigned long long bits
     cdef const double* row
     for i in range(x.rows):
@@ -36,7 +42,8 @@ cdef inline bint pack(Mat x, Head head, Packed out, index limit) noexcept nogil:
             out.column[count + j], out.value[count + j] = head.columns[j], row[head.columns[j]]
         count += head.count
         for first in range(0, x.cols, 64):
-            bits = nonzero_mask(row + first, min(x.cols - first, 64)) & ~head.bits[first >> 6]
+            bits = nonzero_mask(row + first, min(x.cols - first, 64),
+                                ahead + (i * x.rs + first >> 1)) & ~head.bits[first >> 6]
             while bits:
                 j = first + lowest_bit(bits)
                 out.column[count] = <int>j
@@ -87,7 +94,7 @@ cdef inline void add_rows(Packed x, index head, const double* weights, Mat z, in
     cdef index i, j, a, first, end
     cdef const double* row
     for i in range(x.rows):
-        first, end, row = x.start[i], x.start[i + 1], z.p + i * width
+        first, end, row = x.start[i] + head, x.start[i + 1], z.p + i * width
         for j in range(0, ahead.cols if i < ahead.rows else 0, 8):
             prefetch_far(ahead.p + i * ahead.rs + j)
         for a in range(first, end):
@@ -99,22 +106,16 @@ cdef inline void add_rows(Packed x, index head, const double* weights, Mat z, in
                 add_multiple(x.value[a], row, width, side.hi.p + j * width, side.lo.p + j * width,
                              False)
         if gram.cols:
-            add_pairs(x, first + head, end, weights[i] if weights else 1, gram)
+            add_pairs(x, first, end, weights[i] if weights else 1, gram)
 
 
 cdef inline void packed_gram(Packed x, index head, const double* weights, Mat z, Pair side,
                              Mat gram, double* not_ones, Mat ahead) noexcept nogil:
-    """Put the head first in Z. Add X' W Z to `side`, and the rest of X' W X to `gram`.
+    """For X without the first `head` entries of each row, add X'Z to `side` and X'W X to `gram`.
 
     Z and `side` are stored by rows, in whole vectors. Mark the columns with an entry
-    other than 0 and 1, and meanwhile fetch the dense rows `ahead`.
+    other than 0 and 1, and meanwhile fetch a row of `ahead` for each row.
     """
-    cdef index i, j
-    for i in range(x.rows):
-        for j in range(head):
-            z.p[i * z.rs + j] = x.value[x.start[i] + j]
-        for j in range(z.cols if weights else 0):
-            z.p[i * z.rs + j] *= weights[i]
     if z.cols == LANES:
         add_rows(x, head, weights, z, LANES, side, gram, not_ones, ahead)
     elif z.cols == 2 * LANES:

@@ -1,10 +1,10 @@
 # The pass over the columns in one step of bidiagonalisation, tridiagonalisation or pivoted QR.
 # Their files in factor/ explain the steps.
 
-from pinvkit._core.base.view cimport PAD, Mat, at, index
+from pinvkit._core.base.view cimport PAD, Mat, at, cols_of, index
 from pinvkit._core.simd.table cimport Reflections, SymmetricStep
 from pinvkit._core.simd.vec cimport (
-    LANES, above, lane_sum, load, mul_add, prefetch_far, ramp, splat, store, vec,
+    LANES, above, lane_sum, lane_sums, load, mul_add, prefetch_far, ramp, splat, store, vec,
 )
 
 cdef enum:
@@ -106,29 +106,42 @@ cdef inline void reflect_symmetric(SymmetricStep* s, index first, double* total)
         symmetric_group(s, first + j * GROUP, total)
 
 
+cdef inline void measure_group(Mat a, index top, const double* v, double tau, double* row,
+                               double* squares, int width) noexcept nogil:
+    cdef vec total[GROUP]
+    cdef vec step[GROUP]
+    cdef double sums[GROUP + LANES]
+    cdef vec below = above(ramp(), splat(top), splat(1), splat(0)), x_part
+    cdef index i, c
+    for c in range(width):
+        total[c] = splat(0)
+    for i from 0 <= i < a.rows by LANES:
+        for c in range(width):
+            total[c] = mul_add(load(v + i), load(a.p + c * a.cs + i), total[c])
+    lane_sums(total, width, sums)
+    for c in range(width):
+        row[c], step[c] = a.p[c * a.cs + top] - tau * sums[c], splat(-tau * sums[c])
+        x_part = below * mul_add(step[c], load(v), load(a.p + c * a.cs))
+        store(a.p + c * a.cs, x_part)
+        total[c] = x_part * x_part
+    for i from LANES <= i < a.rows by LANES:
+        for c in range(width):
+            x_part = mul_add(step[c], load(v + i), load(a.p + c * a.cs + i))
+            store(a.p + c * a.cs + i, x_part)
+            total[c] = mul_add(x_part, x_part, total[c])
+    lane_sums(total, width, sums)
+    for c in range(width):
+        squares[c] = sums[c]
+
+
 cdef inline void reflect_and_measure(Mat a, index top, const double* v, double tau, double* row,
                                      double* squares) noexcept nogil:
     """x -= tau v (v'x) for each column. Move row `top` out, and sum the squares of what is left.
 
     The columns fill whole vectors, and `top` lies in the first.
     """
-    cdef vec total, step, x_part
-    cdef vec below = above(ramp(), splat(top), splat(1), splat(0))
-    cdef double* x
-    cdef double along
-    cdef index i, j
-    for j in range(a.cols):
-        x = a.p + j * a.cs
-        total = splat(0)
-        for i from 0 <= i < a.rows by LANES:
-            total = mul_add(load(v + i), load(x + i), total)
-        along = -tau * lane_sum(total)
-        row[j], step = x[top] + along, splat(along)
-        x_part = below * mul_add(step, load(v), load(x))
-        store(x, x_part)
-        total = x_part * x_part
-        for i from LANES <= i < a.rows by LANES:
-            x_part = mul_add(step, load(v + i), load(x + i))
-            store(x + i, x_part)
-            total = mul_add(x_part, x_part, total)
-        squares[j] = lane_sum(total)
+    cdef index whole = a.cols - a.cols % GROUP, j
+    for j from 0 <= j < whole by GROUP:
+        measure_group(cols_of(a, j, GROUP), top, v, tau, row + j, squares + j, GROUP)
+    for j in range(whole, a.cols):
+        measure_group(cols_of(a, j, 1), top, v, tau, row + j, squares + j, 1)

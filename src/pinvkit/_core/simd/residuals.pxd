@@ -171,7 +171,7 @@ cdef inline void dense_gradient(Mat x, const double* lengths, Pair e, const doub
         else:
             gradient_rows(cols_of(x, j, 4), lengths + j, e, e_lengths, part_of(h, j, 4), 4, False)
     for j in range(whole, x.cols):
-        gradient_rows(cols_of(x, j, 1), lengths + j, e, e_lengths, part_of(h, j, 1), 1, True)
+        gradient_rows(cols_of(x, j, 1), lengths + j, e, e_lengths, part_of(h, j, 1), 1, has_lo)
 
 
 cdef inline void add_row_multiple(double hi, double lo, Pair x, Pair y, double sensitivity,

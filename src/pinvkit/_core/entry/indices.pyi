@@ -1,0 +1,3 @@
+from pinvkit._inputs import Array
+
+def ascending_columns(starts: Array, columns: Array) -> Array | None: ...
