@@ -101,6 +101,14 @@ def fit_by_scikit_learn(table: Any, y: Any) -> Any:
     return pipeline.make_pipeline(encoder, linear_model.LinearRegression()).fit(table, y)
 
 
+def rank_by_pivoting(a: Any, y: Any) -> int:
+    """With the coefficients of the dependent columns, as `diagnose` has."""
+    r = sl.qr(a, mode="r", pivoting=True)[0]
+    count = np.count_nonzero(abs(r.diagonal()) > max(a.shape) * jobs.EPSILON * abs(r[0, 0]))
+    sl.solve_triangular(r[:count, :count], r[:count, count:])
+    return count
+
+
 def rank(rtol: float | None = None) -> Job:
     """The error is the share by which the rank differs from NumPy's."""
     return Job(
@@ -163,7 +171,12 @@ NULL_SPACE = Job(
     lambda a, y, z: relative(a @ z, a),
     gram_flops,
 )
-DIAGNOSE = replace(rank(), ours=lambda a, y: pinvkit.diagnose(a).rank)
+# NumPy has no such function. The nearest is pivoted QR, which finds the dependent columns too.
+DIAGNOSE = replace(
+    rank(),
+    ours=lambda a, y: pinvkit.diagnose(a).rank,
+    peers={"scipy.qr pivoted": rank_by_pivoting},
+)
 FIT = Job(
     fit_by_pinvkit,
     {"scikit-learn": fit_by_scikit_learn},

@@ -50,7 +50,9 @@ from pinvkit._core.reduce.symmetric cimport (
     Balanced, balance, effect_of_complement, factor_semidefinite, invert_definite, is_graded,
     restore_complement,
 )
-from pinvkit._core.reduce.wide cimport find_long_columns, fold_columns
+from pinvkit._core.reduce.wide cimport (
+    BY_Q, BY_V, BY_V_EXACTLY, Folding, find_long_columns, fold_columns,
+)
 from pinvkit._core.rows.residuals cimport exact_gram_pass
 
 from pinvkit._core.base import memory
@@ -78,7 +80,7 @@ cdef index ROWS_A_COLUMN = 100  # with fewer, a pass over packed rows costs less
 cdef index FEW_ROWS = 512  # with fewer, the cut is so near rounding that a solver needs Q itself
 cdef index FEW_COLUMNS = 12  # with so few, a wasted Gram matrix costs less than a wasted QR
 cdef index FEW_DEPENDENCIES = 16  # so many are exchanged and refined with no second thought
-cdef index PIVOTING_PAYS = 4  # before an SVD, if one singular value in so many is above 1e-7
+cdef index PIVOTING_PAYS = 4  # before an SVD, if at most one singular value in so many tops 1e-7
 cdef index COLUMNS_A_TARGET = 4  # with more, forming inv(X) costs more than it saves
 cdef double QUICK_RATE = 1e-2  # of refinement; nearer to 1, only the normal equations guard the fit
 cdef double NEAR_CUT = 4  # the Gram matrix may drop nothing within this ratio of the cut
@@ -420,32 +422,41 @@ cdef int by_folding(Arena* arena, Decomposition* d) except -1 nogil:
     return True
 
 
+cdef Folding choose_folding(Decomposition* d, Decomposition* inner, double condition,
+                            bint direct) noexcept nogil:
+    if condition <= (FOLD_EXACT if d.purpose == INVERT else FOLD_PLAIN):
+        return BY_V
+    if direct and not (inner.rank.gap or d.fold.bulk.packs):  # so there are no 12 digits to reach
+        return BY_Q
+    return BY_V_EXACTLY
+
+
 cdef int decompose_small(Arena* arena, Decomposition* d, Decomposition* inner,
                          bint direct) except -1 nogil:
     """Fold, and decompose [T, L]. Return whether its answers will be as accurate as promised."""
     cdef Fold* fold = &d.fold
     cdef double condition = inner.rank.inverse_norm * inner.rank.largest
-    cdef Mat v = inner.rank.w, core, r2, w2, store = nothing()
-    reduced_core(arena, inner, &core)
+    cdef Mat v = inner.rank.w, core = nothing(), r2, w2, store = nothing()
+    fold.form, fold.gram.hi = choose_folding(d, inner, condition, direct), nothing()
+    cdef bint core_serves = fold.form == BY_V or (
+        fold.form == BY_V_EXACTLY and d.purpose != FIT and condition <= FOLD_EXACT
+    )
+    if core_serves:
+        reduced_core(arena, inner, &core)
+        duplicate(arena, core, &core)
+        scale_columns(core, reciprocals(arena, core.cols, inner.columns.factor), core)
     cdef bint one_pass = condition <= FOLD_ONE_PASS or (d.purpose == INVERT and inner.one_pass)
     if inner.reduction.form == GRAM and not one_pass and v.cols:
         if second_pass(arena, &fold.bulk, inner.columns.factor, v, 0, nothing(), &r2, &w2):
             product(arena, v, w2, &v)
-            product(arena, r2, core, &core)
+            if core_serves:
+                product(arena, r2, core, &core)
     rows_scaled(arena, inner.columns.factor, v, &fold.v)
-    duplicate(arena, core, &core)
-    scale_columns(core, reciprocals(arena, core.cols, inner.columns.factor), core)
-    fold.plain = condition <= (FOLD_EXACT if d.purpose == INVERT else FOLD_PLAIN)
-    cdef bint core_serves = condition <= (FOLD_PLAIN if d.purpose == FIT else FOLD_EXACT)
-    # With independent rows the residual is zero, and does not magnify the rounding of S S'.
-    cdef bint consistent = direct and v.cols == v.rows
-    fold.is_consistent = consistent
-    fold.stands, fold.gram.hi = consistent and condition <= FOLD_PLAIN, nothing()
-    if consistent and not fold.stands and condition <= FOLD_BY_GRAM and d.purpose == SOLVE and (
-        not core_serves or 2 * d.rows.targets.cols >= v.rows
-    ):
+    fold.is_consistent = direct and v.cols == v.rows
+    if (fold.is_consistent and fold.form == BY_V_EXACTLY and condition <= FOLD_BY_GRAM
+            and d.purpose == SOLVE and (not core_serves or 2 * d.rows.targets.cols >= v.rows)):
         exact_gram_pass(arena, &fold.bulk, &fold.gram)
-    fold_columns(arena, fold, core if core_serves else nothing())
+    fold_columns(arena, fold, core)
 
     cdef Source* rows = kept(arena, source_of(fold.small))
     rows.targets, rows.weights, rows.mass = d.rows.targets, d.rows.weights, d.rows.mass

@@ -15,7 +15,7 @@ cdef struct Rank:
     index rank
     Basis basis  # its order is NULL if there is none
     Mat w
-    Qr q  # U = Q [u; 0]. Where q.v or u is nothing, it stands for the identity
+    Qr q  # U = Q u. Where q.v or u is nothing, it stands for the first columns of I
     Mat u
     Mat kept, dropped  # [R11, R12] and R22, in the basis's order, if pivoted QR found the rank
     double* s  # the singular values of C as the rule scales it, if an SVD found them; or NULL

@@ -12,20 +12,21 @@ Three ways are tried in order of cost:
 from libc.float cimport DBL_EPSILON
 from libc.math cimport cos, fabs, sqrt
 
-from pinvkit._core.base.algebra cimport duplicate, in_order, product, reciprocals, rows_scaled
+from pinvkit._core.base.algebra cimport (
+    duplicate, identity, in_order, product, reciprocals, rows_scaled,
+)
 from pinvkit._core.base.arena cimport doubles, empty, indices, rewind, zeros
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.estimate cimport SHORTFALL, estimate_norm
 from pinvkit._core.base.matrix cimport (
-    column_norms, copy, gather_columns, norm, scale_columns, scatter_columns, set_identity,
-    weighted_norm,
+    column_norms, copy, gather_columns, norm, scale_columns, scatter_columns, weighted_norm,
 )
 from pinvkit._core.base.view cimport (
     UPPER, T, block, cols_of, corner, get, nothing, put, rows_of,
 )
 from pinvkit._core.factor.compact_wy cimport work_size
 from pinvkit._core.factor.householder cimport (
-    Qr, apply_q, apply_q_transposed, factor, form_q, panel_width, q_times,
+    Qr, apply_q, apply_q_transposed, factor, form_q, panel_width,
 )
 from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
 from pinvkit._core.factor.svd cimport FactoredSvd, Svd, bidiagonal_svd, leading_vectors, small_svd
@@ -248,6 +249,17 @@ cdef int by_even_svd(Arena* arena, Mat core, Rule* rule, Columns* columns, Metho
     return out.gap
 
 
+cdef int tilt(Arena* arena, Mat top, Mat r22, const index* rest, Mat w, Mat* out) except -1 nogil:
+    """Q'C W = [top; R22 W_F], in which the columns that pivoting left have their share."""
+    cdef Mat w_f
+    empty(arena, &w_f, r22.cols, w.cols)
+    gather_columns(T(w), rest, T(w_f))
+    empty(arena, out, top.rows + r22.rows, w.cols)
+    copy(top, rows_of(out[0], 0, top.rows))
+    gemm(1, r22, w_f, 0, corner(out[0], top.rows, 0))
+    return 0
+
+
 cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method method, Wanted wanted,
                 bint straight_to_svd, Rank* out) except -1 nogil:
     """Apply the rule to a scaled core, which is only read. Mark a triangle with upper()."""
@@ -272,8 +284,9 @@ cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method met
     if straight_to_svd:
         return by_svd(arena, a, rule, columns, cut, method, wanted, out)
     cdef double floor = cut.value if rule.rank < 0 else 0
-    if rule.has_cutoff:  # as far down as rounding, where the rows of R cease to matter
-        floor = min(floor / SHORTFALL, sqrt(a.cols) * DBL_EPSILON * largest)
+    if rule.has_cutoff:  # the rows of R below this change A'A by less than rounding does at the cut
+        floor = min(floor / SHORTFALL, max(sqrt(a.cols) * DBL_EPSILON * largest,
+                                           sqrt(DBL_EPSILON * largest * floor / a.cols)))
     pivoted_qr(arena, a, floor, SLACK, &p)
     cdef index steps = max(p.steps, 1)
     out.q = Qr(cols_of(p.qr.v, 0, steps), cols_of(p.qr.t, 0, steps), nothing())
@@ -282,7 +295,12 @@ cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method met
         return 0
     zeros(arena, &a, steps, core.cols)
     scatter_columns(rows_of(p.qr.r, 0, steps), p.order, a)
-    return by_svd(arena, a, rule, columns, cut, method, wanted, out)
+    by_svd(arena, a, rule, columns, cut, method, wanted, out)
+    out.gap &= not rule.has_cutoff or norm(p.rest) <= rounding_cut(rule) * largest
+    if out.u.p:
+        unweigh(arena, p.rest, p.order + p.steps, cut)
+        tilt(arena, rows_of(out.u, 0, p.steps), p.rest, p.order + p.steps, out.w, &out.u)
+    return 0
 
 
 cdef index count_signal(Arena* arena, Rule* rule, Columns* columns, Rank* rank) except -1 nogil:
@@ -301,18 +319,16 @@ cdef int form_u(Arena* arena, Rank* rank, Mat* out) except -1 nogil:
     if rank.q.v.p == NULL:
         return duplicate(arena, rank.u, out) if rank.u.p else 0
     empty(arena, out, rank.q.v.rows, rank.rank)
-    return q_times(arena, &rank.q, rank.u, out[0]) if rank.u.p else form_q(arena, &rank.q, out[0])
+    if rank.u.p == NULL:
+        return form_q(arena, &rank.q, out[0])
+    copy(rank.u, out[0])
+    return apply_q(arena, &rank.q, out[0])
 
 
 cdef int form_tilted_u(Arena* arena, Rank* rank, Mat w, Mat* out) except -1 nogil:
-    """C W = Q [I; R22 W_F], for the shortest W: the range of all of C, and not only of B."""
-    cdef index r = rank.rank
-    cdef Mat w_f
-    empty(arena, &w_f, rank.dropped.cols, r)
-    gather_columns(T(w), rank.basis.order + r, T(w_f))
-    empty(arena, out, rank.q.v.rows, r)
-    set_identity(rows_of(out[0], 0, r))
-    gemm(1, rank.dropped, w_f, 0, corner(out[0], r, 0))
+    """U for the shortest W, which spans the range of all of C, and not only that of B."""
+    identity(arena, rank.rank, out)
+    tilt(arena, out[0], rank.dropped, rank.basis.order + rank.rank, w, out)
     return apply_q(arena, &rank.q, out[0])
 
 
@@ -322,6 +338,6 @@ cdef int coordinates(Arena* arena, Rank* rank, Mat c, Mat* out) except -1 nogil:
         duplicate(arena, c, &c)
         apply_q_transposed(arena, &rank.q, c)
     if rank.u.p:
-        return product(arena, T(rank.u), rows_of(c, 0, rank.u.rows), out)
+        return product(arena, T(rank.u), c, out)
     out[0] = rows_of(c, 0, rank.rank)
     return 0

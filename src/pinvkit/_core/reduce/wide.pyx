@@ -10,7 +10,7 @@ timestamps, stay as they are: A = [T, S] becomes [T, L], to which the rank rule 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, sqrt
 
-from pinvkit._core.base.algebra cimport duplicate, product_by_rows
+from pinvkit._core.base.algebra cimport copy_by_rows, duplicate, product_by_rows
 from pinvkit._core.base.arena cimport doubles, empty, indices, zero_pair
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.double_double cimport Long, add_to_entry, entry, part_of, set_entry, times
@@ -18,7 +18,8 @@ from pinvkit._core.base.matrix cimport add, copy, scale_all, scatter_columns, so
 from pinvkit._core.base.packing cimport choose_packing, unread
 from pinvkit._core.base.powers cimport is_safe
 from pinvkit._core.base.source cimport load_rows, load_targets
-from pinvkit._core.base.view cimport T, cols_of, nothing, rows_of
+from pinvkit._core.base.view cimport T, by_rows, cols_of, nothing, rows_of
+from pinvkit._core.rows.moments cimport Moments, moments_pass
 from pinvkit._core.rows.products cimport multiply_pass
 from pinvkit._core.rows.residuals cimport add_squares, exact_product, gradient_pass, residual_pass
 from pinvkit._core.rows.sizes cimport row_lengths
@@ -87,6 +88,20 @@ cdef int gram_times(Arena* arena, Fold* fold, Pair v, Pair* out) except -1 nogil
     return 0
 
 
+cdef int form_q(Arena* arena, Fold* fold, Mat* core) except -1 nogil:
+    """Q = S'V, and L' = Q'S'."""
+    cdef Source rows = fold.bulk
+    cdef Moments moments
+    cdef Mat v
+    copy_by_rows(arena, fold.v, &v)
+    fold.q = by_rows(doubles(arena, rows.rows * v.cols), rows.rows, v.cols)
+    multiply_pass(arena, &rows, NULL, v, fold.q)
+    rows.targets = fold.q
+    moments_pass(arena, &rows, False, &moments)
+    core[0] = T(moments.cross.hi)
+    return 0
+
+
 cdef int fold_columns(Arena* arena, Fold* fold, Mat core) except -1 nogil:
     """Make [T, L], given V and the core L' of S'.
 
@@ -97,7 +112,9 @@ cdef int fold_columns(Arena* arena, Fold* fold, Mat core) except -1 nogil:
     empty(arena, &fold.small, m, fold.count + fold.v.cols)
     for j in range(fold.count):
         load_rows(&fold.bulk, fold.long[j], T(cols_of(fold.small, j, 1)))
-    if core.p == NULL:
+    if fold.form == BY_Q:
+        form_q(arena, fold, &core)
+    elif core.p == NULL:
         gram_times(arena, fold, Pair(fold.v, nothing()), &exact)
         add(exact.lo, exact.hi)
         core = T(exact.hi)
@@ -105,11 +122,18 @@ cdef int fold_columns(Arena* arena, Fold* fold, Mat core) except -1 nogil:
     return 0
 
 
+cdef bint l_stands(Fold* fold) noexcept nogil:
+    """Whether refinement need not go back to S. A residual of zero magnifies no rounding in L."""
+    return fold.form == BY_Q or (fold.form == BY_V and fold.is_consistent)
+
+
 cdef int unfold(Arena* arena, Fold* fold, Mat z, Mat out) except -1 nogil:
     """From weights on [T, L] to those on A, stored by rows. Q z is S' (V z)."""
     cdef Mat on_l = rows_of(z, fold.count, fold.v.cols)
     cdef Pair v
-    if fold.plain:
+    if fold.form == BY_Q:
+        gemm(1, fold.q, on_l, 0, out)
+    elif fold.form == BY_V:
         product_by_rows(arena, fold.v, on_l, &v.hi)
         multiply_pass(arena, &fold.bulk, NULL, v.hi, out)
     else:

@@ -108,14 +108,9 @@ cdef inline void note_entry(double* totals, index n, double size) noexcept nogil
     totals[ABOVE_SINGLE * n] += size >= sqrt(FLT_EPSILON)
 
 
-cdef inline bint is_known(const double* hi, const double* lo, index n) noexcept nogil:
-    """Whether the column has shown entries of every kind, so that no other can tell us more."""
-    return (hi[ABOVE_SINGLE * n] + lo[ABOVE_SINGLE * n] != 0
-            and hi[FRACTIONS * n] + lo[FRACTIONS * n] != 0)
-
-
 cdef void visit_profile(void* context, Source* source, Block* b) noexcept nogil:
     cdef const double* unscale = <double*>context
+    cdef double own[PROFILE_ROWS]
     cdef index n = source.cols, i, j, a
     for i in range(b.rows if b.is_packed else 0):
         for a in range(b.packed.start[i], b.packed.start[i + 1]):
@@ -123,11 +118,15 @@ cdef void visit_profile(void* context, Source* source, Block* b) noexcept nogil:
             if b.weights == NULL or b.weights[i] != 0:
                 note_entry(b.lo + j, n, fabs(b.packed.value[a]) * (unscale[j] if unscale else 1))
     for j in range(0 if b.is_packed else n):
+        for a in range(PROFILE_ROWS):
+            own[a] = b.lo[a * n + j] + b.hi[a * n + j]
         for i in range(b.rows):
-            if b.weights == NULL and is_known(b.hi + j, b.lo + j, n):
-                break
+            if b.weights == NULL and own[ABOVE_SINGLE] != 0 and own[FRACTIONS] != 0:
+                break  # no other entry can tell us more
             if b.weights == NULL or b.weights[i] != 0:
-                note_entry(b.lo + j, n, fabs(get(b.dense, i, j)) * (unscale[j] if unscale else 1))
+                note_entry(own, 1, fabs(get(b.dense, i, j)) * (unscale[j] if unscale else 1))
+        for a in range(PROFILE_ROWS):
+            b.hi[a * n + j], b.lo[a * n + j] = own[a], 0
 
 
 cdef int profile_pass(Arena* arena, Source* source, Mat* out) except -1 nogil:

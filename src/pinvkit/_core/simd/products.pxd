@@ -6,7 +6,7 @@
 from pinvkit._core.base.view cimport FULL, LOWER, UPPER, at, get, index, prefetch
 from pinvkit._core.simd.table cimport Product, Tile, nonzero_terms
 from pinvkit._core.simd.vec cimport (
-    LANES, above, lane_sums, load, mul_add, prefetch_far, ramp, splat, store, vec,
+    LANES, above, held, lane_sums, load, mul_add, prefetch_far, ramp, splat, store, vec,
 )
 
 cdef enum:
@@ -83,7 +83,7 @@ cdef inline void inner_tile(Product* p, Tile t, Tile k, double beta, int high,
         for i in range(high):
             row[i] = load(a + i * a_side + term)
         for j in range(wide):
-            column = load(b + j * b_side + term)
+            column = held(load(b + j * b_side + term))
             for i in range(high):
                 total[i][j] = mul_add(row[i], column, total[i][j])
     cdef double* c = at(p.c, t.top, t.left)

@@ -28,6 +28,13 @@ typedef long long vec_bits __attribute__((vector_size(8 * LANES)));
 #define vec_odds(x, y) vec_unzip(x, y, 1)
 #define vec_ramp() (__builtin_convertvector((vec_bits){ALTERNATE(0)}, vec) / 2)
 
+/* Left alone, GCC loads a vector again for each instruction that uses it. */
+#ifdef __AVX2__
+#define vec_held(x) ({ vec r_ = (x); __asm__("" : "+v"(r_)); r_; })
+#else
+#define vec_held(x) (x)
+#endif
+
 #if LANES == 8 && defined(__AVX512F__)
 #include <immintrin.h>
 #define vec_fma _mm512_fmadd_pd

@@ -8,6 +8,7 @@ cdef extern from "vec.h" nogil:
     vec load "vec_load"(const double* p)
     void store "vec_store"(double* p, vec v)
     vec splat "vec_splat"(double x)
+    vec held "vec_held"(vec v)  # v itself, kept in a register
     double lane "vec_lane"(vec v, index i)
     vec above "vec_above"(vec x, vec y, vec yes, vec no)  # yes where x > y, else no
     vec evens "vec_evens"(vec x, vec y)  # lanes 0, 2, ... of x followed by y

@@ -1,8 +1,8 @@
 """The pseudo-inverse, P = W U' Q', where W is the shortest inverse of the core.
 
 Two kinds of rounding error grow with the size of the matrix, however low its condition: that of the
-thousands of rotations in an SVD, and that of the thousands of coefficients in K, which tilts both
-the row space and the range. A first-order step takes each out, where it could show.
+thousands of rotations in SVD sweeps, and that of the thousands of coefficients in K, which tilts
+both the row space and the range. A first-order step takes each out, where it could show.
 """
 
 from libc.float cimport DBL_EPSILON
@@ -23,7 +23,7 @@ from pinvkit._core.factor.cholesky cimport mirror_upper
 from pinvkit._core.factor.tsqr cimport expand
 from pinvkit._core.rank.dependencies cimport embed
 from pinvkit._core.rank.least_norm cimport SMALL_K, shorten
-from pinvkit._core.rank.reveal cimport Rank, form_tilted_u, form_u
+from pinvkit._core.rank.reveal cimport Rank, form_tilted_u, form_u, is_svd
 from pinvkit._core.reduce.cholesky_qr cimport second_pass, times_q
 from pinvkit._core.reduce.reduction cimport (
     CHOLESKY_QR, DEFINITE, FOLDED, GRAM, ITSELF, SEMIDEFINITE, Form,
@@ -111,7 +111,7 @@ cdef int polished_inverse(Arena* arena, Decomposition* d, Mat* w, Mat* u) except
     cdef bint converges = rank.rank * rank.inverse_norm * rank.largest * DBL_EPSILON < 0.1
     if rank.s:
         form_u(arena, rank, u)
-        if converges and rank.rank > FEW_ROTATIONS:
+        if converges and is_svd(d.method) and rank.rank > FEW_ROTATIONS:
             duplicate(arena, given, &given)
             newton_step(arena, d.reduction.core, u[0], given)
     shortest_inverse(arena, d, given, w)

@@ -30,7 +30,7 @@ from pinvkit._core.rank.least_norm cimport FREE, shorten
 from pinvkit._core.rank.reveal cimport coordinates, form_u
 from pinvkit._core.reduce.cholesky_qr cimport second_pass
 from pinvkit._core.reduce.reduction cimport DEFINITE, FOLDED, GRAM, ITSELF
-from pinvkit._core.reduce.wide cimport Fold, folded_gradient, unfold
+from pinvkit._core.reduce.wide cimport Fold, folded_gradient, l_stands, unfold
 from pinvkit._core.rows.moments cimport Moments, exact_gradient, moments_pass
 from pinvkit._core.rows.products cimport multiply_pass
 from pinvkit._core.rows.residuals cimport exact_gram_pass, gradient_pass, residual_pass
@@ -377,7 +377,7 @@ cdef int solve(Arena* arena, Decomposition* d, Mat targets, double ridge,
     cdef double* squares = out.squares if out.squares else doubles(arena, count)
     cdef Problem p
     cdef Mat scaled, x = out.x
-    p.d, p.fold = d.small if folded else d, &d.fold if folded and not d.fold.stands else NULL
+    p.d, p.fold = d.small if folded else d, &d.fold if folded and not l_stands(&d.fold) else NULL
     p.rows, p.has_squares, p.ridge.excess = p.d.rows[0], False, NULL
     if targets.p != p.rows.targets.p:
         p.rows.targets, p.rows.target_scale = targets, NULL
