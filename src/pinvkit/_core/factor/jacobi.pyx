@@ -29,6 +29,12 @@ cdef int MOST_SWEEPS = 60
 cdef double RECOVERABLE = 8  # the root mean square singular value of inv(X with unit rows)
 cdef double NEGLIGIBLE = 1e-280  # a squared length below this has lost digits to underflow
 
+cdef enum:
+    WAVE = 4  # columns that meet the others together; with as many of those, they stay in cache
+
+cdef struct Rotation:
+    double c, t  # its cosine and tangent
+
 cdef struct Sweep:
     Mat columns  # X, with J below it
     index height  # of X, with its padding
@@ -38,39 +44,64 @@ cdef struct Sweep:
     bint rotated
 
 
-cdef double orthogonalise(Sweep* sweep, index p, index q, double xy, index after) noexcept nogil:
-    """Rotate columns p and q, whose product is xy, so that they are orthogonal.
+cdef inline Rotation choose_rotation(Sweep* sweep, index p, index q, double xy) noexcept nogil:
+    """The one that makes columns p and q, whose product is xy, orthogonal; or none, with t = 0."""
+    cdef double xx = sweep.squares[p], yy = sweep.squares[q]
+    if not fabs(xy) > sweep.tolerance * sqrt(xx) * sqrt(yy) or min(xx, yy) < NEGLIGIBLE:
+        return Rotation(1, 0)
+    # The tangent is the smaller root of g t^2 + 2 d t - g = 0, with d and g scaled into range.
+    cdef double unit = 1 / (xx + yy), d = 0.5 * (xx - yy) * unit, g = xy * unit
+    cdef double radius = copysign(sqrt(d * d + g * g), d)
+    return Rotation(sqrt(0.5 + 0.5 * d / radius), g / (d + radius))
 
-    Return the product of column p with column `after`, which the same loop can find.
-    """
+
+cdef double rotate(Sweep* sweep, index p, index q, Rotation r, double xy,
+                   index after) noexcept nogil:
+    """Return the product of column p with column `after`, which the same loop can find."""
     cdef double* x = at(sweep.columns, 0, p)
     cdef double* y = at(sweep.columns, 0, q)
     cdef double* next_y = at(sweep.columns, 0, after)
     cdef index height = sweep.height
-    cdef double xx = sweep.squares[p], yy = sweep.squares[q]
-    if not fabs(xy) > sweep.tolerance * sqrt(xx) * sqrt(yy) or min(xx, yy) < NEGLIGIBLE:
+    cdef double xx = sweep.squares[p], yy = sweep.squares[q], moved = r.t * xy
+    if r.t == 0:
         return simd.dot(height, x, next_y) if after != q else 0
     if not sweep.rotated:  # a write each time would pass the cache line between threads
         sweep.rotated = True
-    # The tangent is the smaller root of g t^2 + 2 d t - g = 0, with d and g scaled into range.
-    cdef double unit = 1 / (xx + yy), d = 0.5 * (xx - yy) * unit, g = xy * unit
-    cdef double radius = copysign(sqrt(d * d + g * g), d)
-    cdef double t = g / (d + radius), c = sqrt(0.5 + 0.5 * d / radius)
-    cdef double product = simd.rotate_and_dot(height, c, c * t, x, y, next_y)
-    simd.rotate(sweep.columns.rows - height, c, c * t, x + height, y + height)
-    sweep.squares[p] = xx + t * xy if xx + t * xy > 0.25 * xx else simd.dot(height, x, x)
-    sweep.squares[q] = yy - t * xy if yy - t * xy > 0.25 * yy else simd.dot(height, y, y)
+    cdef double product = simd.rotate_and_dot(height, r.c, r.c * r.t, x, y, next_y)
+    if sweep.columns.rows > height:
+        simd.rotate(sweep.columns.rows - height, r.c, r.c * r.t, x + height, y + height)
+    sweep.squares[p] = xx + moved if xx + moved > 0.25 * xx else simd.dot(height, x, x)
+    sweep.squares[q] = yy - moved if yy - moved > 0.25 * yy else simd.dot(height, y, y)
     return product
 
 
+cdef void sweep_wave(Sweep* sweep, index top, index count, index start, index end) noexcept nogil:
+    """Columns top + i meet each later column from `start` to `end`, each a step behind the last.
+
+    The pairs of one step are disjoint, so their square roots and divisions overlap.
+    """
+    cdef double products[WAVE]
+    cdef Rotation rotations[WAVE]
+    cdef index step, i, p, q, first, last
+    for step in range(start, end + count - 1):
+        first, last = max(0, step - end + 1), min(count, step - start + 1, (step - top + 1) // 2)
+        for i in range(first, last):
+            p, q = top + i, step - i
+            if q == max(start, p + 1):
+                products[i] = simd.dot(sweep.height, at(sweep.columns, 0, p),
+                                       at(sweep.columns, 0, q))
+            rotations[i] = choose_rotation(sweep, p, q, products[i])
+        for i in range(first, last):
+            p, q = top + i, step - i
+            products[i] = rotate(sweep, p, q, rotations[i], products[i], min(q + 1, end - 1))
+
+
 cdef void orthogonalise_blocks(Sweep* sweep, index first, index second) noexcept nogil:
-    cdef index n = sweep.columns.cols, end = n * (second + 1) // sweep.blocks, start, p, q
-    cdef double product
-    for p in range(n * first // sweep.blocks, min(n * (first + 1) // sweep.blocks, end - 1)):
-        start = max(n * second // sweep.blocks, p + 1)
-        product = simd.dot(sweep.height, at(sweep.columns, 0, p), at(sweep.columns, 0, start))
-        for q in range(start, end):
-            product = orthogonalise(sweep, p, q, product, min(q + 1, end - 1))
+    cdef index n = sweep.columns.cols, blocks = sweep.blocks, top
+    cdef index bottom = n * (first + 1) // blocks
+    for top from n * first // blocks <= top < bottom by WAVE:
+        sweep_wave(sweep, top, min(bottom - top, WAVE), max(n * second // blocks, top + 1),
+                   n * (second + 1) // blocks)
 
 
 cdef void play_match(void* context, index match, int seat) noexcept nogil:
@@ -99,7 +130,7 @@ cdef int orthogonalise_columns(Mat columns, index rows, double* squares) except 
     cdef Sweep sweep
     sweep.columns, sweep.height, sweep.squares = columns, padded_height(rows), squares
     sweep.tolerance = DBL_EPSILON * sqrt(max(rows, 4))
-    sweep.blocks = max(1, min(n, 2 * n // tuning.panel))
+    sweep.blocks = max(1, min(n, n // tuning.panel))
     for _ in range(MOST_SWEEPS):
         for j in range(n):
             squares[j] = simd.dot(sweep.height, at(columns, 0, j), at(columns, 0, j))

@@ -95,9 +95,9 @@ cdef int newton_step(Arena* arena, Mat core, Mat u, Mat w) except -1 nogil:
     """W += W (I - U'C W)"""
     cdef Arena start = arena[0]
     cdef Mat image, gap, step
-    product(arena, core, w, &image)
+    product(arena, T(u), core, &image)
     identity(arena, w.cols, &gap)
-    gemm(-1, T(u), image, 1, gap)
+    gemm(-1, image, w, 1, gap)
     product(arena, w, gap, &step)
     add(step, w)
     rewind(arena, &start)
