@@ -76,11 +76,10 @@ def lstsq(
     if cond is not None and rcond is not None:
         raise ValueError("cond and rcond are two names for one cutoff; give only one of them")
     name, cutoff = ("rcond", rcond) if cond is None else ("cond", cond)
-    default = method == "auto" and cutoff is None
-    if default and (found := solvers.solve_plain(a, b, weights, ridge=0.0, want_squares=True)):
+    if method == "auto" and (found := solvers.solve_plain(a, b, weights, cutoff, 0.0, True)):
         return LstsqResult._make(found)
     code = code_of(method)
-    if not default and is_dask(a):
+    if (method != "auto" or cutoff is not None) and is_dask(a):
         raise ValueError("a Dask array takes only the default method and rcond")
     system = _system(a, b, weights, ("a", "b"))
     x, cutoffs = system.x, None
@@ -127,7 +126,7 @@ def solve_normal(
     array([ 4., -1.,  5.])
     """
     require_ridge(ridge)
-    if found := solvers.solve_plain(X, y, weights, ridge, want_squares=False):
+    if found := solvers.solve_plain(X, y, weights, None, ridge, want_squares=False):
         return found[0]
     system = _system(X, y, weights, ("X", "y"))
     return wrap_like(y, _solve(X, system, CODES["auto"], None, ridge, False)[0])

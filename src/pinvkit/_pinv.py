@@ -105,8 +105,8 @@ def pinv(
     >>> (p @ [3, 6, 6]).round(12) + 0
     array([3., 0., 3.])
     """
-    default = method == "auto" and rcond is None and rtol is None and atol is None
-    if default and not (hermitian or return_rank) and (p := solvers.pinv_plain(a)) is not None:
+    plain = method == "auto" and rtol is None and atol is None and not (hermitian or return_rank)
+    if plain and (p := solvers.pinv_plain(a, rcond)) is not None:
         return p
     code = code_of(method)
     if rcond is not None and rtol is not None:

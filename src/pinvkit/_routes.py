@@ -25,12 +25,15 @@ WORDS = {
     "ZERO_COLUMNS": "count columns of noise as zero",
     "NO_GAP": "find no gap at the cut",
     "UNSCALED": "cut the matrix as given",
+    "EXPLICIT_Q": "form the basis of the row space",
     "COUNTING": "prove the dependencies by counting",
     "EXACT_DEPENDENCIES": "refine the dependencies",
     "UNWEIGHTED": "find the dependencies without the weights",
     "COMPLETE": "complete orthogonal decomposition",
     "LEAST_NORM": "least norm",
     "SCALED_NORM": "least norm in scaled units",
+    "EXPLICIT_INVERSE": "refine with the inverse",
+    "EXACT_GRAM": "refine against the exact Gram matrix",
     "EVIDENCE": "keep what the target needs",
 }
 

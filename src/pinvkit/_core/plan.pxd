@@ -3,7 +3,7 @@ from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.view cimport Mat, index
 from pinvkit._core.factor.tsqr cimport Method
 from pinvkit._core.rank.least_norm cimport LeastNorm
-from pinvkit._core.rank.reveal cimport Rank
+from pinvkit._core.rank.reveal cimport Rank, Way
 from pinvkit._core.rank.rule cimport Columns, Rule
 from pinvkit._core.reduce.reduction cimport Reduction
 from pinvkit._core.reduce.wide cimport Fold
@@ -34,12 +34,15 @@ cpdef enum Step:
     ZERO_COLUMNS
     NO_GAP
     UNSCALED
+    EXPLICIT_Q
     COUNTING
     EXACT_DEPENDENCIES
     UNWEIGHTED
     COMPLETE
     LEAST_NORM
     SCALED_NORM
+    EXPLICIT_INVERSE
+    EXACT_GRAM
     EVIDENCE
 
 # Once decompose returns, this is only read.
@@ -61,8 +64,7 @@ cdef struct Decomposition:
     bint is_shortest  # whether W needs no least-norm step
     bint one_pass  # whether the Gram matrix's W is accurate enough for a pseudo-inverse
     bint is_cautious  # whether something was dropped that a target might show to be real
-    bint needs_svd  # whether an earlier rung has shown that a cutoff will need it
-    bint looks_singular  # whether a symmetric matrix has shown that it will need pivoted QR
+    Way way  # the first that is worth trying on the core, from what the rungs before have shown
     Fold fold
     Decomposition* inner  # of the transpose; or of the independent columns, by a named method
     Decomposition* small  # of the folded matrix

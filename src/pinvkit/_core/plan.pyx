@@ -21,7 +21,7 @@ from pinvkit._core.base.algebra cimport duplicate, product, reciprocals, rows_sc
 from pinvkit._core.base.arena cimport doubles, empty, indices, rewind, take
 from pinvkit._core.base.estimate cimport SHORTFALL, estimate_norm
 from pinvkit._core.base.matrix cimport gather_columns, largest_entry, norm, scale_columns
-from pinvkit._core.base.packing cimport choose_packing, unread
+from pinvkit._core.base.packing cimport choose_packing, forget_packed_rows, unread
 from pinvkit._core.base.powers cimport exponent_of, power_of_two
 from pinvkit._core.base.source cimport REMOTE, source_of
 from pinvkit._core.base.threads cimport stop_if_interrupted
@@ -35,8 +35,8 @@ from pinvkit._core.rank.least_norm cimport (
     SMALL_K, are_alike, favour_long_columns, is_spoilt, magnification, prepare_least_norm, shorten,
 )
 from pinvkit._core.rank.reveal cimport (
-    COUNT_ONLY, INVERSE, INVERSE_AND_BASIS, Wanted, by_inverse, coordinates, count_signal,
-    drops_only_noise, from_basis, is_clear, reveal, start_rank,
+    BY_INVERSE, BY_PIVOTS, BY_SVD, COUNT_ONLY, INVERSE, INVERSE_AND_BASIS, Wanted, by_inverse,
+    coordinates, count_signal, drops_only_noise, from_basis, is_clear, reveal, start_rank,
 )
 from pinvkit._core.rank.rule cimport (
     AS_GIVEN, CAUTIOUS, NOISE, UNIT_LENGTH, Cut, as_given, count_zeroed, cut_at, look_closer,
@@ -80,7 +80,9 @@ cdef index ROWS_A_COLUMN = 100  # with fewer, a pass over packed rows costs less
 cdef index FEW_ROWS = 512  # with fewer, the cut is so near rounding that a solver needs Q itself
 cdef index FEW_COLUMNS = 12  # with so few, a wasted Gram matrix costs less than a wasted QR
 cdef index FEW_DEPENDENCIES = 16  # so many are exchanged and refined with no second thought
-cdef index PIVOTING_PAYS = 4  # before an SVD, if at most one singular value in so many tops 1e-7
+# Shares of the singular values that a Gram matrix can see.
+cdef double PIVOTING_PAYS = 0.25  # up to this, pivoted QR leaves an SVD little to do
+cdef double MAY_BE_FULL = 0.65  # below this, a steady decay would pass the cut
 cdef index COLUMNS_A_TARGET = 4  # with more, forming inv(X) costs more than it saves
 cdef double QUICK_RATE = 1e-2  # of refinement; nearer to 1, only the normal equations guard the fit
 cdef double NEAR_CUT = 4  # the Gram matrix may drop nothing within this ratio of the cut
@@ -131,7 +133,8 @@ cdef int decompose(Arena* arena, Decomposition* d, Mat store) except -1 nogil:
 cdef int try_to_decompose(Arena* arena, Decomposition* d, Mat store) except -1 nogil:
     """The ladder. Return False only if the method is Cholesky, and it cannot be accurate."""
     d.route, d.inner, d.small, d.unweighted = 0, NULL, NULL, NULL
-    d.is_cautious = d.is_shortest = d.one_pass = d.needs_svd = d.looks_singular = False
+    d.is_cautious = d.is_shortest = d.one_pass = False
+    d.way = BY_INVERSE
     d.reduction.store = store
     d.reduction.exact_gram.hi = d.reduction.moments.cross.hi = nothing()
     if by_symmetry(arena, d):
@@ -182,11 +185,12 @@ cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
         record(d, SYMMETRIC, True)
         choose_norm(arena, d)
         return True
-    d.needs_svd = d.rule.has_cutoff  # which is fastest while the matrix is still symmetric
+    if d.rule.has_cutoff:
+        d.way = BY_SVD  # which is fastest while the matrix is still symmetric
     if d.rule.has_cutoff or d.rule.epsilon > DBL_EPSILON:
         return False
     if not factor_semidefinite(arena, &a, &d.rule, &d.rank):
-        d.looks_singular = basis.inverse_norm**2 > REFINABLE
+        d.way = BY_PIVOTS if basis.inverse_norm**2 > REFINABLE else BY_INVERSE
         return False
     d.rule.rank = d.rank.rank  # every purpose gets this rank, by whatever rung
     if d.purpose > INVERT:
@@ -227,7 +231,7 @@ cdef int gram_is_promising(Arena* arena, Decomposition* d) except -1 nogil:
     """Look at a sample of dense rows, so that an ill-conditioned matrix goes straight to QR."""
     cdef Source sample
     cdef Rule rule = d.rule
-    if d.looks_singular or d.needs_svd:
+    if d.way != BY_INVERSE:
         return False
     choose_packing(arena, d.rows)
     if (d.purpose == INVERT and not d.rows.packs and d.rows.cols > FEW_COLUMNS
@@ -251,6 +255,14 @@ cdef bint gram_will_do(Decomposition* d, double slack) noexcept nogil:
     return basis.inverse_norm <= slack * ONE_PASS * d.rank.largest
 
 
+cdef Way way_after_gram(Decomposition* d, bint settled) noexcept nogil:
+    """If this rung fails, it has still counted the singular values above about 1e-7."""
+    cdef double share = <double>d.rank.basis.rank / d.rows.cols
+    if d.rule.has_cutoff and not settled and share > PIVOTING_PAYS:
+        return BY_SVD
+    return BY_INVERSE if share > MAY_BE_FULL else BY_PIVOTS
+
+
 cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
     """Form X'X, and split the columns into independent B and dependent F by pivoted Cholesky.
 
@@ -269,8 +281,8 @@ cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
     factor_gram(arena, d.reduction.moments.gram.hi, &d.rank)
     cdef double largest = d.rank.largest, margin = 1 if named else NEAR_CUT
     cdef bint settled = is_clear(arena, rule, &d.columns, basis, largest)
-    d.needs_svd = (rule.has_cutoff and not (settled or named)
-                   and PIVOTING_PAYS * basis.rank > d.rows.cols)
+    if not named:
+        d.way = way_after_gram(d, settled)
     if not (named or (gram_will_do(d, 1) and rule.rank in (-1, basis.rank))):
         return False
     if not settled and look_closer(arena, d.rows, rule, &d.columns):  # whole numbers have no noise
@@ -308,34 +320,43 @@ cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
     return True
 
 
+cdef int by_triangle(Arena* arena, Decomposition* d) except -1 nogil:
+    """QR with no pivoting, which stands if inv(R) shows that the rank is full."""
+    cdef Arena start = arena[0]
+    cdef Source before = d.rows[0]
+    if d.way != BY_INVERSE or d.rule.rank not in (-1, d.rows.cols):
+        return False
+    reduce_rows(arena, d.rows, &d.rule, TREE, AUTO, False, &d.columns, &d.reduction)
+    if by_inverse(arena, d.reduction.core, &d.rule, &d.columns, &d.rank):
+        d.route |= 1 << TALL_QR | 1 << TRIANGLE
+        return True
+    d.rows[0] = before  # without any scale, whose memory is about to go
+    forget_packed_rows(d.rows)
+    rewind(arena, &start)
+    return False
+
+
 cdef int by_qr(Arena* arena, Decomposition* d) except -1 nogil:
     """X = Q R, and R is the core. A matrix that is nearly square, or short, is its own core.
 
-    Only a pseudo-inverse keeps Q, and it first tries two shortcuts. They stand only with a gap:
-    near the cut the last bits decide the rank, so there all purposes must take the same steps.
+    Two shortcuts come first. They stand only with a gap: near the cut the last bits decide the
+    rank, so there all purposes must take the same steps. Only a pseudo-inverse keeps a tall Q.
     """
     cdef bint is_short = is_near_square(d.rows) or d.rows.rows < FEW_ROWS
     cdef bint itself = d.method == GOLUB_REINSCH or (
         d.method == AUTO and d.rows.kind != REMOTE and is_short
     )
     cdef unsigned int route = d.route
-    cdef Arena start
-    cdef const double* scale
-    if d.method == AUTO and d.purpose == INVERT:
-        if from_sample(arena, d.rows, &d.rule, &d.columns, &d.reduction):
-            apply_rule(arena, d, AUTO)
-            if d.rank.gap:
-                d.route |= 1 << SAMPLE | 1 << SECOND_PASS
-                return 0
-            d.route = route
-        elif itself and not (d.needs_svd or d.looks_singular) and d.rule.rank in (-1, d.rows.cols):
-            start, scale = arena[0], d.rows.scale
-            reduce_rows(arena, d.rows, &d.rule, TREE, AUTO, False, &d.columns, &d.reduction)
-            if by_inverse(arena, d.reduction.core, &d.rule, &d.columns, &d.rank):
-                d.route |= 1 << TALL_QR | 1 << TRIANGLE
-                return 0
-            if d.rows.scale == scale:  # or else the rows now need some of that memory
-                rewind(arena, &start)
+    if d.method == AUTO and d.purpose == INVERT and from_sample(arena, d.rows, &d.rule, &d.columns,
+                                                                &d.reduction):
+        apply_rule(arena, d, AUTO)
+        if d.rank.gap:
+            d.route |= 1 << SAMPLE | 1 << SECOND_PASS
+            return 0
+        d.route = route
+    if (d.method == AUTO and itself and not inverse_pays(d.rows, d.rows.targets.cols)
+            and by_triangle(arena, d)):
+        return 0
     reduce_rows(arena, d.rows, &d.rule, ITSELF if itself else TREE, d.method, d.purpose == FIT,
                 &d.columns, &d.reduction)
     record(d, TALL_QR, not itself)
@@ -418,6 +439,7 @@ cdef int by_folding(Arena* arena, Decomposition* d) except -1 nogil:
     d.inner, d.reduction.form = inner, FOLDED
     d.route = 1 << TRANSPOSE | inner.route | (d.small.route if d.small and not direct else 0)
     record(d, LONG_COLUMNS, fold.count > 0)
+    record(d, EXPLICIT_Q, d.small != NULL and fold.form == BY_Q)
     d.is_cautious = d.rule.scaling == CAUTIOUS and fold.has_tiny and d.rank.rank < d.rows.rows
     return True
 
@@ -495,16 +517,16 @@ cdef int apply_rule(Arena* arena, Decomposition* d, Method method) except -1 nog
     cdef Mat core = d.reduction.core
     cdef Columns given
     cdef Rank other
-    reveal(arena, core, rule, &d.columns, method, wanted, d.needs_svd, &d.rank)
+    reveal(arena, core, rule, &d.columns, method, wanted, d.way, &d.rank)
     if not rule.has_cutoff:
         if not is_settled(d) and look_closer(arena, d.rows, rule, &d.columns):
-            reveal(arena, core, rule, &d.columns, method, wanted, d.needs_svd, &d.rank)
+            reveal(arena, core, rule, &d.columns, method, wanted, d.way, &d.rank)
         if not d.rank.gap and rule.scaling == CAUTIOUS:
             as_given(arena, &d.columns, &given)
             if share_ratio(&d.columns, &given) <= ALIKE:
                 record(d, UNSCALED, True)
             elif rule.rank < 0:
-                reveal(arena, core, rule, &given, method, wanted, d.needs_svd, &other)
+                reveal(arena, core, rule, &given, method, wanted, d.way, &other)
                 if other.rank >= count_signal(arena, rule, &d.columns, &d.rank):
                     d.rank, d.rank.gap, d.columns = other, False, given
                     record(d, UNSCALED, True)
@@ -551,8 +573,12 @@ cdef int make_exact(Arena* arena, Decomposition* d, Basis* basis) except -1 nogi
     cdef double factor = magnification(basis, d.unit)
     cdef double tolerance = min(max(K_ACCURACY / factor, K_LIMIT), EXACT / 10)
     cdef index j
+    # With no rows to spare, any column is an exact combination of B, which tells a reader nothing.
+    cdef bint for_digits = d.purpose == SOLVE or (d.purpose == DESCRIBE and (
+        basis.rank < d.rows.rows or d.rows.targets.cols > 0 or d.rows.weights != NULL
+    ))
     if basis.inverse_norm > REFINABLE or not factor > (
-        SOLVER_MAGNIFICATION if d.purpose >= SOLVE else FIT_MAGNIFICATION
+        SOLVER_MAGNIFICATION if for_digits else FIT_MAGNIFICATION
     ):
         return 0
     if basis.nullity > FEW_DEPENDENCIES:  # it cannot help those that are rounded, so try one first
@@ -675,13 +701,18 @@ cdef int choose_norm(Arena* arena, Decomposition* d) except -1 nogil:
 
 # Many targets
 
+cdef bint inverse_pays(Source* rows, index targets) noexcept nogil:
+    return (rows.rows == rows.cols <= COLUMNS_A_TARGET * targets and not rows.weights
+            and rows.kind != REMOTE)
+
+
 cdef bint solves_by_inverse(Decomposition* d, index targets) noexcept nogil:
     """With inv(X) at hand, a step takes one exact product and one plain, and not two of each."""
     cdef Source* rows = d.rows
     if d.reduction.form == DEFINITE:
         return True
-    return (rows.rows == rows.cols == d.rank.rank and d.rank.basis.rate <= QUICK_RATE
-            and rows.cols <= COLUMNS_A_TARGET * targets and not rows.weights and rows.kind != REMOTE)
+    return (inverse_pays(rows, targets) and d.reduction.form in (GRAM, ITSELF)
+            and d.rank.rank == rows.cols and d.rank.basis.rate <= QUICK_RATE)
 
 
 cdef bint solves_by_gram(Decomposition* d, index targets) noexcept nogil:

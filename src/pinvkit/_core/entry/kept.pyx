@@ -21,7 +21,7 @@ from pinvkit._core.rows.sizes cimport row_lengths
 from pinvkit._core.use.covariance cimport covariance_root, leverage
 from pinvkit._core.use.equations cimport data_tableau
 from pinvkit._core.use.evidence cimport weigh_evidence
-from pinvkit._core.use.solve cimport Answer, solve
+from pinvkit._core.use.solve cimport Answer, answer_in, solve
 from pinvkit._core.use.spaces cimport complex_null_space, null_space
 from pinvkit._core.use.symmetries cimport structured_inverse
 
@@ -207,5 +207,5 @@ cdef class Kept:
 
 cdef tuple new_answer(index rows, index count, bint single, Answer* out):
     cdef ndarray x = new_array(rows, count), squares = np.zeros(count)
-    out[0] = Answer(by_rows(<double*>x.data, rows, count), <double*>squares.data, single)
+    out[0] = answer_in(<double*>x.data, rows, count, <double*>squares.data, single)
     return x, squares

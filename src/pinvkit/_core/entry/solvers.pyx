@@ -19,7 +19,7 @@ from pinvkit._core.rank.reveal cimport is_svd
 from pinvkit._core.reduce.symmetric cimport is_graded, view_if_symmetric
 from pinvkit._core.use.covariance cimport singular_values
 from pinvkit._core.use.evidence cimport weigh_evidence
-from pinvkit._core.use.solve cimport Answer, solve
+from pinvkit._core.use.solve cimport Answer, answer_in, solve
 from pinvkit._core.use.symmetries cimport structured_inverse, symmetrise
 from pinvkit._core.use.tiny cimport tiny_pseudo_inverses
 
@@ -123,8 +123,7 @@ cdef int solve_one(Arena* arena, void* context, index number) except -1 nogil:
     cdef Decomposition* d = request_member(arena, &call.stack, number,
                                            SOLVE if call.stack.method == AUTO else FIT)
     cdef index n = d.rows.cols, k = d.rows.targets.cols, count = min(d.rows.rows, n)
-    cdef Answer answer = Answer(x=by_rows(call.results + number * n * k, n, k), single=call.single,
-                                squares=NULL)
+    cdef Answer answer = answer_in(call.results + number * n * k, n, k, NULL, call.single)
     if call.squares:
         answer.squares = call.squares + number * k
     d.needs_basis = call.ridge != 0
@@ -133,7 +132,7 @@ cdef int solve_one(Arena* arena, void* context, index number) except -1 nogil:
         singular_values(arena, d, count, call.spectra + number * count)
     solve(arena, d, d.rows.targets, call.ridge, &answer)
     d = weigh_evidence(arena, d, d.rows.targets, call.ridge, &answer)  # seldom has anything to do
-    call.ranks[number], call.route = d.rank.rank, d.route
+    call.ranks[number], call.route = d.rank.rank, d.route | answer.route
     return 0
 
 
@@ -185,21 +184,33 @@ def ranks(x, transposed, ndarray cutoffs, precision):
     return found
 
 
-# The default calls on small float64 arrays, which Python would take as long to check as to solve.
+# The default method on small float64 arrays, which Python would take as long to check as to solve.
 # For any other input, and for any that is at fault, these return None.
 
-def pinv_plain(x):
-    if not is_small_float64(x) or (<ndarray>x).ndim != 2:
+cdef inline bint is_plain_cutoff(rtol):
+    return rtol is None or (type(rtol) is float and rtol >= 0)
+
+
+cdef ndarray plain_cutoffs(rtol):
+    if rtol is None:
+        return None
+    cdef ndarray cutoffs = new_array(1, 2)
+    (<double*>cutoffs.data)[0], (<double*>cutoffs.data)[1] = rtol, 0
+    return cutoffs
+
+
+def pinv_plain(x, rtol):
+    if not (is_small_float64(x) and is_plain_cutoff(rtol)) or (<ndarray>x).ndim != 2:
         return None
     try:
-        p = pinv(x, None, AUTO, None, DBL_EPSILON, False)[0]
+        p = pinv(x, None, AUTO, plain_cutoffs(rtol), DBL_EPSILON, False)[0]
     except NonFiniteError:
         return None
     return p if (<ndarray>x).shape[0] < (<ndarray>x).shape[1] else cnp.PyArray_Transpose(p, NULL)
 
 
-def solve_plain(x, y, weights, double ridge, bint want_squares):
-    if not (is_small_float64(x) and is_small_float64(y)):
+def solve_plain(x, y, weights, rtol, double ridge, bint want_squares):
+    if not (is_small_float64(x) and is_small_float64(y) and is_plain_cutoff(rtol)):
         return None
     cdef ndarray a = x, b = y
     if a.ndim != 2 or not 0 < b.ndim <= 2 or b.shape[0] != a.shape[0]:
@@ -207,8 +218,8 @@ def solve_plain(x, y, weights, double ridge, bint want_squares):
     if weights is not None and not are_ordinary(weights, a.shape[0]):
         return None
     try:
-        w, sums, rank, _, _ = lstsq(a, None, cnp.PyArray_GETCONTIGUOUS(b), weights, AUTO, None,
-                                    DBL_EPSILON, ridge, want_squares, False)
+        w, sums, rank, _, _ = lstsq(a, None, cnp.PyArray_GETCONTIGUOUS(b), weights, AUTO,
+                                    plain_cutoffs(rtol), DBL_EPSILON, ridge, want_squares, False)
     except NonFiniteError:
         return None
     return (flat(w) if b.ndim == 1 else w, flat(sums) if want_squares else None,

@@ -14,16 +14,19 @@ from pinvkit._core.base.matrix cimport (
 )
 from pinvkit._core.base.packing cimport choose_packing
 from pinvkit._core.base.refine cimport Equations, refine
-from pinvkit._core.base.source cimport load_rows, source_of
+from pinvkit._core.base.source cimport REMOTE, source_of
 from pinvkit._core.base.view cimport (
     T, block, cols_of, lower, nothing, put, round_up, rows_of, upper,
 )
+from pinvkit._core.factor.magnitudes cimport view_or_load
 from pinvkit._core.factor.triangular cimport invert_upper, solve_right
 from pinvkit._core.rows.residuals cimport gradient_pass
 from pinvkit._core.simd.table cimport EXACT_BOTH, PLAIN, Precision
 
 cdef double ROUNDINGS = 32  # in a factorisation, as a backward error in a column of unit length
 cdef double DOUBLE_DOUBLE = 1e-28  # the same for a residual in double-double
+
+cdef index SPLIT_ASPECT = 4  # rows a column, and columns a dependency, that repay a copy
 
 # The least-squares problems X_B K = X_F.
 cdef struct Fit:
@@ -124,15 +127,19 @@ cdef int fit_step(Arena* arena, void* context, Mat gradient, Mat step) except -1
     return 0
 
 
+cdef inline bint splitting_pays(Source* source, index count) noexcept nogil:
+    return (source.rows <= SPLIT_ASPECT * source.cols <= SPLIT_ASPECT**2 * count
+            and not source.packs and source.kind != REMOTE)
+
+
 cdef int split_columns(Arena* arena, Source* source, index count, Fit* fit) except -1 nogil:
-    """Make X_B the rows and X_F the targets, so that wide input needs no n x nullity matrix."""
+    """Make X_B the rows and X_F the targets, which spares the products with their zeros."""
     cdef Basis* basis = fit.basis
     cdef index r = basis.rank, j
     cdef double* factor = in_order(arena, source.cols, fit.columns.factor, basis.order)
     cdef Mat whole, ordered
-    empty(arena, &whole, source.rows, source.cols)
     empty(arena, &ordered, source.rows, r + count)
-    load_rows(source, 0, whole)
+    view_or_load(arena, source, &whole)
     gather_columns(whole, basis.order, ordered)
     for j in range(r, r + count):
         factor[j] *= fit.columns.share[basis.order[j]] != 0
@@ -156,7 +163,7 @@ cdef int refine_dependencies(Arena* arena, Source* source, Columns* columns, Bas
                        precision=EXACT_BOTH if tolerance < DBL_EPSILON else PLAIN)
     cdef index j
     fit.rows.targets = nothing()
-    if source.rows < source.cols:
+    if source.rows < source.cols or splitting_pays(source, count):
         split_columns(arena, source, count, &fit)
     # The residual comes from a difference of squares, which has only half the digits of the step.
     cdef Equations equations = Equations(

@@ -5,6 +5,11 @@ from pinvkit._core.factor.tsqr cimport Method
 from pinvkit._core.rank.dependencies cimport Basis
 from pinvkit._core.rank.rule cimport Columns, Rule
 
+cdef enum Way:
+    BY_INVERSE
+    BY_PIVOTS
+    BY_SVD
+
 cdef enum Wanted:
     COUNT_ONLY
     INVERSE  # the basis too, unless an SVD has given the shortest inverse directly
@@ -30,7 +35,7 @@ cdef int is_clear(Arena* arena, Rule* rule, Columns* columns, Basis* basis,
 cdef bint drops_only_noise(Basis* basis, double cut, const double* inverse_weight) noexcept nogil
 cdef int by_inverse(Arena* arena, Mat r, Rule* rule, Columns* columns, Rank* out) except -1 nogil
 cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method method, Wanted wanted,
-                bint straight_to_svd, Rank* out) except -1 nogil
+                Way way, Rank* out) except -1 nogil
 cdef index count_signal(Arena* arena, Rule* rule, Columns* columns, Rank* rank) except -1 nogil
 cdef bint is_svd(Method method) noexcept nogil
 cdef int form_u(Arena* arena, Rank* rank, Mat* out) except -1 nogil

@@ -261,13 +261,13 @@ cdef int tilt(Arena* arena, Mat top, Mat r22, const index* rest, Mat w, Mat* out
 
 
 cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method method, Wanted wanted,
-                bint straight_to_svd, Rank* out) except -1 nogil:
+                Way way, Rank* out) except -1 nogil:
     """Apply the rule to a scaled core, which is only read. Mark a triangle with upper()."""
     cdef Arena start = arena[0]
     cdef PivotedQr p
     cdef Mat a
     cdef Cut cut
-    straight_to_svd |= is_svd(method)
+    cdef bint straight_to_svd = way == BY_SVD or is_svd(method)
     if not straight_to_svd and by_inverse(arena, core, rule, columns, out):
         return 0
     rewind(arena, &start)

@@ -6,6 +6,10 @@
 from pinvkit._core.base.view cimport index
 from pinvkit._core.simd.vec cimport LANES, above, lane_sum, mul_add, root, splat, store, vec
 
+cdef extern from *:
+    const double ORTHOGONAL "1e-28"  # a sum of squared cosines that only rounding can leave
+    const double TRACE "1e-30"  # a share of a squared length that is too small to move a rotation
+
 cdef enum:
     MOST_SWEEPS = 16
 
@@ -74,7 +78,7 @@ cdef inline vec lanes_rotate(index m, index n, vec* x, vec* y, vec floor) noexce
     """Make the first m entries of two columns orthogonal. Return their squared cosine before."""
     cdef vec alpha = lanes_dot(m, x, x), beta = lanes_dot(m, y, y), gamma = lanes_dot(m, x, y)
     cdef vec half = splat(0.5) * (beta - alpha)
-    cdef vec radius = root(half * half + gamma * gamma) + splat(1e-30) * floor  # never zero
+    cdef vec radius = root(half * half + gamma * gamma) + splat(TRACE) * floor  # never zero
     cdef vec t = gamma / (half + above(half, splat(0), radius, -radius))
     cdef vec c = splat(1) / root(splat(1) + t * t)
     cdef vec s = c * t, old
@@ -102,7 +106,7 @@ cdef inline void tiny_svd(index m, index n, double* matrices, double faint,
         for k in range(1, 2 * n - 2):  # pairs with one sum are disjoint, so their steps overlap
             for j in range(max(0, k - n + 1), (k + 1) // 2):
                 cosines = cosines + lanes_rotate(m, n, a + j * height, a + (k - j) * height, floor)
-        converged = above(cosines, splat(1e-28), splat(0), splat(1))  # before this sweep
+        converged = above(cosines, splat(ORTHOGONAL), splat(0), splat(1))  # before this sweep
         if lane_sum(converged) == LANES:
             break
     for j in range(n):

@@ -8,10 +8,10 @@ column at unit length, and stands if it is better beyond chance.
 from pinvkit._core.base.arena cimport doubles, take
 from pinvkit._core.base.matrix cimport copy
 from pinvkit._core.base.source cimport REMOTE, Source
-from pinvkit._core.base.view cimport by_rows, cols_of, index, nothing
+from pinvkit._core.base.view cimport cols_of, index, nothing
 from pinvkit._core.plan cimport EVIDENCE, bold_rule, request, try_to_decompose
 from pinvkit._core.rows.moments cimport Moments, moments_pass
-from pinvkit._core.use.solve cimport solve
+from pinvkit._core.use.solve cimport answer_in, solve
 
 cdef double MATERIAL = 1e-6  # the share of |y| that the extra columns must explain
 cdef double CHANCE = 1e-9  # the level of the F test
@@ -41,14 +41,14 @@ cdef Decomposition* weigh_evidence(Arena* arena, Decomposition* d, Mat targets, 
     cdef double* least_gain = doubles(arena, count)
     cdef bint* needs = <bint*>take(arena, count * sizeof(bint))
     cdef bint worth_a_try = False, any_needs = False
-    cdef Answer bold = Answer(by_rows(doubles(arena, n * count), n, count), doubles(arena, count),
-                              out.single)
+    cdef Answer bold = answer_in(doubles(arena, n * count), n, count, doubles(arena, count),
+                                 out.single)
     cdef Source* rows = <Source*>take(arena, sizeof(Source))
     cdef Moments moments
     cdef Answer cautious
     if ridge or before == NULL:
         before = doubles(arena, count)
-        cautious = Answer(bold.x, before, out.single)
+        cautious = answer_in(bold.x.p, n, count, before, out.single)
         solve(arena, d, targets, 0, &cautious)
     rows[0] = d.rows[0]
     rows.targets, rows.target_scale = targets, NULL

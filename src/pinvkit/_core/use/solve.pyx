@@ -24,7 +24,9 @@ from pinvkit._core.base.refine cimport Equations, refine
 from pinvkit._core.base.source cimport REMOTE, Source, load_targets
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, by_columns, by_rows, cols_of, get, index, nothing, put
-from pinvkit._core.plan cimport BALANCED, FIT, SCALED_NORM, solves_by_gram, solves_by_inverse
+from pinvkit._core.plan cimport (
+    BALANCED, EXACT_GRAM, EXPLICIT_INVERSE, FIT, SCALED_NORM, solves_by_gram, solves_by_inverse,
+)
 from pinvkit._core.rank.dependencies cimport embed
 from pinvkit._core.rank.least_norm cimport FREE, shorten
 from pinvkit._core.rank.reveal cimport coordinates, form_u
@@ -56,6 +58,7 @@ cdef struct Problem:
     Ridge ridge  # inv(X'X + ridge) as a factor w w'. With no ridge, w = diag(factor) W
     Mat inverse  # inv(X), where that serves instead
     Pair gram  # X'X in double-double, or nothing
+    unsigned int route
     Precision precision  # of the next gradient
     # What the squares of the residuals come from: nothing yet, a subtraction from |y|^2, or else
     # residuals that were rounded or exact.
@@ -204,7 +207,7 @@ cdef int refine_by_gram(Arena* arena, Problem* p, Equations* equations, Pair x, 
     gradient_pass(arena, &p.rows, Pair(zero, nothing()), EXACT_BOTH, &p.moments.cross, NULL)
     exact_gram_pass(arena, &p.rows, &p.gram)
     refine(arena, equations, x, squares)
-    p.gram.hi = nothing()
+    p.gram.hi, p.route = nothing(), p.route | 1 << EXACT_GRAM
     for k in range(x.hi.cols):
         stands &= error * weighted_norm(cols_of(x.hi, k, 1), size) <= FIRST_ANSWER * weighted_norm(
             cols_of(x.hi, k, 1), equations.unit
@@ -228,6 +231,7 @@ cdef int exact_answer(Arena* arena, Problem* p, double ridge, Mat* scaled,
     zero_pair(arena, &x, n, count)
     cdef bint is_square = not ridge and not p.fold and solves_by_inverse(d, count)
     if is_square:  # step 1
+        p.route |= 1 << EXPLICIT_INVERSE
         invert_square(arena, p)
         empty(arena, &y, n, count)
         load_targets(&p.rows, 0, y)
@@ -298,7 +302,7 @@ cdef int method_answer(Arena* arena, Decomposition* d, Mat* scaled) except -1 no
     cdef Mat w, u, r2, w2, y = d.reduction.targets
     cdef Answer inner
     if d.inner:  # the named method solves on the independent columns
-        inner = Answer(by_rows(doubles(arena, d.rank.rank * y.cols), d.rank.rank, y.cols), NULL, 0)
+        inner = answer_in(doubles(arena, d.rank.rank * y.cols), d.rank.rank, y.cols, NULL, False)
         solve(arena, d.inner, y, 0, &inner)
         embed(arena, &d.rank.basis, inner.x, scaled)
         return shorten(arena, &d.least, scaled[0])
@@ -378,7 +382,7 @@ cdef int solve(Arena* arena, Decomposition* d, Mat targets, double ridge,
     cdef Problem p
     cdef Mat scaled, x = out.x
     p.d, p.fold = d.small if folded else d, &d.fold if folded and not l_stands(&d.fold) else NULL
-    p.rows, p.has_squares, p.ridge.excess = p.d.rows[0], False, NULL
+    p.rows, p.has_squares, p.ridge.excess, p.route = p.d.rows[0], False, NULL, 0
     if targets.p != p.rows.targets.p:
         p.rows.targets, p.rows.target_scale = targets, NULL
     choose_packing(arena, &p.rows)
@@ -387,6 +391,7 @@ cdef int solve(Arena* arena, Decomposition* d, Mat targets, double ridge,
     else:
         exact_answer(arena, &p, ridge, &scaled, squares)
 
+    out.route = p.route
     if folded:
         empty(arena, &x, scaled.rows, count)
     cdef bint stand = out.squares != NULL and not folded and p.has_squares and squares_stand(

@@ -5,7 +5,7 @@ each either large or plainly below the cut. The others are left to the plan.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, rint, sqrt
 from libc.string cimport memset
 
 from pinvkit._core.base.arena cimport doubles
@@ -14,7 +14,7 @@ from pinvkit._core.base.matrix cimport largest_entry
 from pinvkit._core.base.source cimport FLOAT64
 from pinvkit._core.base.threads cimport parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.view cimport FULL, Mat, T, cols_of, get
-from pinvkit._core.rank.rule cimport CLEAR, rounding_cut, threshold
+from pinvkit._core.rank.rule cimport CLEAR, NOISE, rounding_cut, threshold
 
 cdef enum:
     MOST_ENTRIES = 4096  # of a matrix in a stack; a vector's worth then fits the level-2 cache
@@ -30,9 +30,9 @@ cdef index SVD_WORK = 200  # the m n^2 at which a vector of SVDs costs as much a
 cdef struct Stack:
     const double* data
     index count, step, rows, cols, rs, cs  # of the tall matrices: A, or A' if A is wide
-    bint wide, is_double
+    bint wide
     const double* cutoffs  # rtol and atol for each matrix, or NULL
-    double noise  # the default cut
+    double noise, data_noise  # the default cut; and that of a column which is not whole numbers
     double clear  # the least scaled singular value that is clear of the cut
     double* out
     index* ranks
@@ -103,11 +103,16 @@ cdef bint is_noise(Stack* s, const double* matrix, const double* v, double squar
                    double largest) noexcept nogil:
     """Whether |A v| is well below the rule's cut, however it scales the columns. All in squares."""
     cdef index i, j
-    cdef double scaled = largest if s.wide else 0
-    for j in range(0 if s.wide else s.cols):
+    cdef double allowed = s.noise**2 * largest if s.wide else 0, part, entry
+    cdef bint rounded
+    for j in range(s.cols):
+        part, rounded = 0, False
         for i in range(s.rows):
-            scaled += (matrix[i * s.rs + j * s.cs] * v[j * simd.lanes]) ** 2
-    return squares <= (0.5 * s.noise) ** 2 * scaled
+            entry = matrix[i * s.rs + j * s.cs]
+            part += (entry * v[j * simd.lanes]) ** 2
+            rounded = rounded or (s.data_noise > s.noise and entry != rint(entry))
+        allowed += part * (s.data_noise if rounded else 0 if s.wide else s.noise) ** 2
+    return 4 * squares <= allowed
 
 
 cdef index invert_lane(Stack* s, index number, const double* a,
@@ -166,7 +171,7 @@ cdef void run_batch(void* context, index piece, int seat) noexcept nogil:
     for first from piece * BATCH <= first < end by simd.lanes:
         count = min(simd.lanes, end - first)
         left = count if s.cutoffs else by_qr(s, first, count, scratch)
-        if left * SVD_WORK > s.rows * s.cols * s.cols and (s.cutoffs or s.is_double):
+        if left * SVD_WORK > s.rows * s.cols * s.cols:
             by_svd(s, first, count, scratch)
 
 
@@ -175,16 +180,18 @@ cdef int tiny_pseudo_inverses(Arena* arena, Source* first, index count, index st
     """Set the rank of each matrix that is settled, and its result unless `out` is NULL."""
     cdef index entries = first.rows * first.cols
     cdef index most = MOST_ENTRIES if count > 2 else MOST_ALONE
-    if first.kind != FLOAT64 or first.imaginary or entries > most:
+    if first.kind != FLOAT64 or first.imaginary or rule.epsilons or entries > most:
         return 0
     cdef Stack s
     s.data, s.count, s.step, s.out, s.ranks = <double*>first.data, count, step, out, ranks
     s.rows, s.cols, s.rs, s.cs = first.rows, first.cols, first.rs, first.cs
-    s.wide, s.is_double = s.rows < s.cols, rule.epsilon <= DBL_EPSILON
-    s.cutoffs, s.noise = cutoffs, rounding_cut(rule)
+    s.wide, s.cutoffs, s.noise = s.rows < s.cols, cutoffs, rounding_cut(rule)
     s.clear = threshold(rule, CLEAR, rule.epsilon > DBL_EPSILON, sqrt(s.cols))
     if s.wide:
         s.rows, s.cols, s.rs, s.cs = s.cols, s.rows, s.cs, s.rs
+    cdef Rule tall = rule[0]
+    tall.cols = s.cols
+    s.data_noise = threshold(&tall, NOISE, rule.epsilon > DBL_EPSILON, 1)
     cdef int threads = threads_for(4.0 * count * entries * s.cols)
     s.seat_size = (2 * entries + 4 * s.cols) * simd.lanes
     s.scratch = doubles(arena, threads * s.seat_size)
