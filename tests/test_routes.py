@@ -29,8 +29,9 @@ def kahan(n=100):
     return np.sin(1.2) ** np.arange(n)[:, None] * upper * 0.999 ** np.arange(n) / 2
 
 
-def pinv_route(a, method="auto"):
-    return words_for(solvers.pinv(a, None, CODES[method], None, EPSILON, False)[2], method)
+def pinv_route(a, method="auto", rtol=None):
+    cutoffs = rtol and np.array([rtol, 0.0])
+    return words_for(solvers.pinv(a, None, CODES[method], cutoffs, EPSILON, False)[2], method)
 
 
 def lstsq_route(a, y, method="auto"):
@@ -46,6 +47,7 @@ KEPT = {
     ),
     "well conditioned": (DENSE, GRAM),
     "ill conditioned": (ILL, TALL_QR),
+    "ill conditioned and square": (designs.conditioned(40, 40, 1e8).X, TALL_QR),
     "definite": (SQUARE.T @ SQUARE, (SYMMETRIC,)),
     "wide": (WIDE, (*FOLD, *GRAM)),
     "no gap": (scipy.linalg.hilbert(30), NO_GAP),
@@ -71,6 +73,7 @@ def test_the_route_of_a_solver(kind):
     [
         (np.c_[WIDE, STAMPS[:12]], {}, "keep the long columns apart"),
         (np.c_[FLAGS, np.sin(np.pi * np.arange(90))], {}, "count columns of noise as zero"),
+        (designs.conditioned(90, 12, 1e18).X.T, {}, "form the basis of the row space"),
         (kahan(), {"method": "householder"}, "divide-and-conquer SVD"),
         (SQUARE, {"rtol": 0.1}, "divide-and-conquer SVD"),
         (SQUARE, {"rtol": 0.1, "method": "cholesky"}, "second Cholesky pass"),
@@ -91,8 +94,26 @@ def test_the_routes_of_pinv():
     assert pinv_route(ILL)[:2] == ("pivoted QR of a sample of the rows", "second Cholesky pass")
     assert pinv_route(SQUARE) == pinv_route(ILL[:900]) == TALL_QR
     assert pinv_route(FEW.T @ FEW) == (SYMMETRIC, "pivoted Cholesky", "least norm")
+    assert pinv_route(FEW.T @ FEW, rtol=1e-9) == pinv_route(FEW.T @ FEW)
+    assert pinv_route(FEW.T @ FEW, rtol=0.1) == ("divide-and-conquer SVD",)
     assert pinv_route(scipy.linalg.hilbert(30)) == NO_GAP
     assert pinv_route(np.diag([1e-3, 1]), "mgs")[0] == "scale the symmetric matrix on both sides"
+
+
+def test_many_targets_change_the_refinement():
+    y = np.random.default_rng(1).standard_normal((900, 20))
+    assert lstsq_route(SQUARE, y[:40])[-1] == "refine with the inverse"
+    assert lstsq_route(SQUARE, y[:40, 0].copy()) == GRAM
+    tall = designs.conditioned(900, 8, 1e4).X
+    assert lstsq_route(tall, y)[-1] == "refine against the exact Gram matrix"
+    assert lstsq_route(tall, y[:, 0].copy()) == GRAM
+
+
+def test_a_large_k_takes_a_second_qr_unless_the_units_differ():
+    rng = np.random.default_rng(2)
+    a = rng.standard_normal((150, 70)) @ rng.standard_normal((70, 140))
+    assert pinv_route(a) == ("pivoted QR", "complete orthogonal decomposition")
+    assert pinv_route(a * np.resize([1, 1e3], 140)) == ("pivoted QR", "least norm")
 
 
 def test_a_target_is_evidence():

@@ -75,7 +75,8 @@ def compress(a: Any) -> Compressed:
         rows = rows.copy()
         rows.sum_duplicates()
         return compress(rows)
-    return Compressed(rows.shape, starts, columns, np.require(rows.data[: starts[-1]], float, "CA"))
+    values = np.require(rows.data[: starts[-1]], float, ["C", "A"])
+    return Compressed(rows.shape, starts, columns, values)
 
 
 def as_sparse(rows: Compressed) -> scipy.sparse.csr_array:

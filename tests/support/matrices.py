@@ -50,6 +50,16 @@ def integers_of_rank(rng, rows, cols, rank, dtype=float):
     return factor(rows) @ factor(cols).T
 
 
+def with_values(rng, m, n, values, dtype=float):
+    """A random matrix with these singular values."""
+
+    def basis(rows):
+        real, imaginary = rng.standard_normal((2, rows, len(values)))
+        return np.linalg.qr(real + 1j * imaginary if dtype is complex else real)[0]
+
+    return basis(m) * values @ basis(n).T
+
+
 def _stepped(a):
     room = np.zeros((*a.shape[:-2], 2 * a.shape[-2], 3 * a.shape[-1]), a.dtype)
     room[..., ::2, ::3] = a

@@ -187,10 +187,12 @@ cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
         return True
     if d.rule.has_cutoff:
         d.way = BY_SVD  # which is fastest while the matrix is still symmetric
-    if d.rule.has_cutoff or d.rule.epsilon > DBL_EPSILON:
+    if d.rule.epsilon > DBL_EPSILON or (d.rule.has_cutoff and (d.purpose > INVERT
+                                                               or is_graded(a.given))):
         return False
     if not factor_semidefinite(arena, &a, &d.rule, &d.rank):
-        d.way = BY_PIVOTS if basis.inverse_norm**2 > REFINABLE else BY_INVERSE
+        if basis.inverse_norm**2 > REFINABLE:
+            d.way = max(d.way, BY_PIVOTS)
         return False
     d.rule.rank = d.rank.rank  # every purpose gets this rank, by whatever rung
     if d.purpose > INVERT:

@@ -6,7 +6,7 @@ import scipy.sparse
 from support import exact, ratios
 from support.ratios import THRESHOLD
 
-from pinvkit import lstsq, pinv, qr, solve_normal
+from pinvkit import decompose, lstsq, pinv, qr, solve_normal
 
 pytestmark = pytest.mark.kernel
 
@@ -60,14 +60,26 @@ def few_levels(rng, offset, rows=4000):
 
 @pytest.mark.parametrize("offset", [0, 1e4])
 @pytest.mark.parametrize("noise", [1, 1e-9])
-def test_exact_moments_give_twelve_digits(each_kernel, rng, offset, noise):
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_exact_moments_give_twelve_digits(each_kernel, rng, offset, noise, form):
     x = few_levels(rng, offset)
     y = (x[:, 0] - offset) + noise * rng.standard_normal(len(x))
     truth = exact.solution(x, y)
-    found = lstsq(x, y)
+    found = lstsq(form(x), y)
     assert exact.digits(found.x, truth) >= 12
     assert found.residuals[0] / exact.residual(x, found.x, y) ** 2 == pytest.approx(1, abs=1e-10)
-    assert exact.digits(solve_normal(x, y, 1e-3), exact.solution(x, y, 1e-3)) >= 12
+    assert exact.digits(solve_normal(form(x), y, 1e-3), exact.solution(x, y, 1e-3)) >= 12
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("numbers", [1, 7, 9])
+def test_a_head_of_any_width_with_gaps_and_weights(each_kernel, rng, form, numbers):
+    head = rng.random((700, numbers)) * (rng.random((700, numbers)) < 0.9)
+    x = np.c_[dummies(rng, 700, 30), head, dummies(rng, 700, 25)]
+    y, weights = rng.standard_normal((700, 2)), rng.integers(3, size=700) * rng.random(700)
+    assert exact.digits(decompose(form(x)).solve(y), exact.solution(x, y)) >= 12
+    found = lstsq(form(x), y, weights=weights).x
+    assert exact.digits(found, exact.solution(x, y, weights=weights)) >= 12
 
 
 def test_a_few_dense_rows_spoil_no_digit(each_kernel, rng):

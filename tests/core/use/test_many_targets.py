@@ -1,4 +1,4 @@
-"""Many targets are refined against an exact Gram matrix, and each keeps its twelve digits."""
+"""Many targets are refined against an exact Gram matrix or an inverse, and each keeps twelve digits."""
 
 import numpy as np
 import pytest
@@ -36,6 +36,11 @@ def test_at_each_condition(rng, shape, condition):
     w, squares, _, _ = pinvkit.lstsq(x, y)
     truth = [exact.residual(x, w[:, k], y[:, k]) for k in range(6)]
     assert squares[:6] ** 0.5 == pytest.approx(truth, rel=1e-9, abs=1e-22)
+
+
+def test_a_square_system_in_unlike_units(rng):
+    x = designs.conditioned(9, 9, 1e7).X * np.logspace(3, 15, 9)
+    check(x, targets(rng, x))
 
 
 def test_unlike_units_go_back_to_the_rows(rng):

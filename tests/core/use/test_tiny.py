@@ -47,6 +47,17 @@ def test_unlike_units_get_the_rank_of_the_rule(rng, shape):
     assert pinvkit.matrix_rank(stack).tolist() == ranks
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_float32_drops_its_rounding_but_whole_numbers_have_none(rng, shape):
+    rounded, ranks = of_every_rank(rng, *shape)
+    whole = 1e6 + rng.integers(0, 3, rounded.shape)
+    stack = np.r_[rounded, whole].astype(np.float32)
+    inverses, found = pinvkit.pinv(stack, return_rank=True)
+    assert found.tolist() == [*ranks, *(pinvkit.decompose(a).rank for a in stack[len(ranks) :])]
+    for a, p, rank in zip(stack, inverses, ranks, strict=False):
+        assert ratios.error(p, ratios.lapack_pinv(a, rank), ratios.condition(a, rank)) < THRESHOLD
+
+
 def test_a_singular_stack_does_not_climb_the_ladder(rng):
     stack = rng.integers(-9, 9, (16, 8, 4)) * 1.0
     stack[..., 3] = stack[..., 0] + stack[..., 1]

@@ -20,7 +20,7 @@ from pinvkit._core.reduce.symmetric cimport is_graded, view_if_symmetric
 from pinvkit._core.use.covariance cimport singular_values
 from pinvkit._core.use.evidence cimport weigh_evidence
 from pinvkit._core.use.solve cimport Answer, answer_in, solve
-from pinvkit._core.use.symmetries cimport structured_inverse, symmetrise
+from pinvkit._core.use.symmetries cimport make_complex, structured_inverse, symmetrise
 from pinvkit._core.use.tiny cimport tiny_pseudo_inverses
 
 from pinvkit._core.base.errors import NonFiniteError
@@ -86,6 +86,8 @@ cdef index invert_tiny(Arena* arena, Call* call) except -1 nogil:
                          call.results, call.ranks)
     for number in range(stack.count):
         left += call.ranks[number] == 0
+        if call.ranks[number] and call.is_complex:
+            make_complex(inverse_of(call, number))
         if (call.ranks[number] and square
                 and a[number * step + stack.first.rs] == a[number * step + stack.first.cs]):
             rows = member(&stack.first, number, stack.step)

@@ -6,7 +6,7 @@ doubt, the caller goes on as if A were not symmetric.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, sqrt
+from libc.math cimport fabs, ldexp, sqrt
 
 from pinvkit._core.base.algebra cimport product, rows_scaled
 from pinvkit._core.base.arena cimport doubles, empty, zeros
@@ -86,6 +86,13 @@ cdef int balance(Arena* arena, Source* source, Rule* rule, Columns* columns,
     return count_zeroed(columns) == 0
 
 
+cdef int cutoff_between(Arena* arena, Balanced* a, Rule* rule, double dropped,
+                        double kept) except -1 nogil:
+    """Whether the user's cutoff lies between these eigenvalues. `kept` may be an estimate."""
+    cdef double relative = rule.rtol * estimate_norm(arena, a.given)
+    return dropped <= relative + rule.atol and SHORTFALL * (SHORTFALL * relative + rule.atol) < kept
+
+
 cdef int invert_definite(Arena* arena, Balanced* a, Rule* rule, Reduction* out,
                          double* condition) except -1 nogil:
     """Return whether every eigenvalue lies clear of the cut. If so, set out.inverse."""
@@ -106,9 +113,7 @@ cdef int invert_definite(Arena* arena, Balanced* a, Rule* rule, Reduction* out,
         return False
     scale_columns(inverse, a.roots.factor, inverse)
     scale_columns(T(inverse), a.roots.factor, T(inverse))
-    if rule.has_cutoff and not SHORTFALL * estimate_norm(arena, inverse) * (
-        SHORTFALL * rule.rtol * estimate_norm(arena, a.given) + rule.atol
-    ) < 1:
+    if rule.has_cutoff and not cutoff_between(arena, a, rule, 0, 1 / estimate_norm(arena, inverse)):
         return False
     out.form, out.inverse, condition[0] = DEFINITE, inverse, largest * inverse_norm
     return True
@@ -119,7 +124,7 @@ cdef int factor_semidefinite(Arena* arena, Balanced* a, Rule* rule, Rank* out) e
     cdef index n = a.given.rows, i, j
     cdef const double* factor = a.roots.factor
     cdef Basis* basis = &out.basis
-    cdef Mat gram, complement
+    cdef Mat gram, complement, w
     empty(arena, &gram, n, n)
     scale_both_sides(a.given, factor, gram)
     factor_gram(arena, gram, out)
@@ -144,7 +149,11 @@ cdef int factor_semidefinite(Arena* arena, Balanced* a, Rule* rule, Rank* out) e
         basis.noise[j] = null_length(basis, j) * basis.rate / max(basis.inverse_norm, 1)
     a.complement, a.lengths = complement, lengths
     from_basis(arena, out)
-    return True
+    if not rule.has_cutoff:
+        return True
+    rows_scaled(arena, factor, out.w, &w)
+    return cutoff_between(arena, a, rule, ldexp(norm(complement), -2 * a.roots.longest),
+                          estimate_norm(arena, w) ** -2)
 
 
 cdef double effect_of_complement(Arena* arena, Balanced* a, Rank* rank) except -1 nogil:

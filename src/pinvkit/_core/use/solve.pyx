@@ -21,7 +21,7 @@ from pinvkit._core.base.matrix cimport (
 from pinvkit._core.base.packing cimport choose_packing
 from pinvkit._core.base.powers cimport exponent_of
 from pinvkit._core.base.refine cimport Equations, refine
-from pinvkit._core.base.source cimport REMOTE, Source, load_targets
+from pinvkit._core.base.source cimport Source, load_targets
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, by_columns, by_rows, cols_of, get, index, nothing, put
 from pinvkit._core.plan cimport (

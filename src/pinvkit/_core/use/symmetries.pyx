@@ -4,10 +4,11 @@ from pinvkit._core.base.threads cimport parallel_for, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport at, index
 from pinvkit._core.plan cimport BALANCED
-from pinvkit._core.reduce.reduction cimport DEFINITE, SEMIDEFINITE
+from pinvkit._core.reduce.reduction cimport DEFINITE, FOLDED, SEMIDEFINITE
 from pinvkit._core.reduce.symmetric cimport view_if_symmetric
 from pinvkit._core.use.inverse cimport pseudo_inverse
 
+cdef double ONE_HALF = 50  # a condition whose square is within the promised 100 times itself
 cdef index STRIP = 8  # rows whose mirror images share cache lines
 
 
@@ -38,18 +39,26 @@ cdef void make_complex(Mat p) noexcept nogil:
             average(at(p, m + i, j), at(p, i, n + j), -1)
 
 
+cdef bint halves_agree(Decomposition* d) noexcept nogil:
+    """Whether one half of the inverse of a real form can stand for the mean of both.
+
+    Their errors cancel in the long projector only together: with one half, it errs by the square of
+    the condition. And with no gap, the cut may fall inside a pair of singular values.
+    """
+    if d.rows.rows < d.rows.cols and (d.reduction.form != FOLDED or d.small):
+        return False
+    return d.rank.gap and d.rank.inverse_norm * d.rank.largest <= ONE_HALF
+
+
 cdef int structured_inverse(Arena* arena, Decomposition* d, bint is_complex, Mat out,
                             float* narrow) except -1 nogil:
-    """As pseudo_inverse. Of the real form of a complex matrix, only the first half is set.
-
-    With a gap, the second half repeats it. With none, the cut may fall inside a pair.
-    """
+    """As pseudo_inverse. Of the real form of a complex matrix, only the first half need be set."""
     cdef Mat given
     cdef bint symmetric = is_complex  # a product W W' is symmetric already, but not Hermitian
     if d.reduction.form not in (DEFINITE, SEMIDEFINITE):
         symmetric = d.route & 1 << BALANCED or (not d.rows.weights
                                                 and view_if_symmetric(arena, d.rows, 0, &given))
-    if not (symmetric or (is_complex and not d.rank.gap)):
+    if not (symmetric or (is_complex and not halves_agree(d))):
         return pseudo_inverse(arena, d, out, out.cols // 2 if is_complex else out.cols,
                               NULL if is_complex else narrow)
     pseudo_inverse(arena, d, out, out.cols, NULL)
