@@ -124,8 +124,14 @@ def test_a_ridge_pays_for_the_error_of_each_dependency_on_its_own_column(seed):
     check_rough(seed)
 
 
-def test_a_ridge_whose_weights_would_spoil_the_fit():
-    check_exact(737)
+@pytest.mark.parametrize("seed", [737, 22562])
+def test_a_ridge_whose_weights_would_spoil_the_fit(seed):
+    check_exact(seed)
+
+
+@pytest.mark.parametrize("seed", [22119, 24292])
+def test_a_ridge_about_as_large_as_the_rounding_of_twin_timestamps(seed):
+    check_rough(seed)
 
 
 def test_a_target_can_need_a_direction_just_below_the_cut():

@@ -11,7 +11,9 @@ from libc.math cimport ldexp, sqrt
 from pinvkit._core.base.algebra cimport duplicate, product, rows_scaled
 from pinvkit._core.base.arena cimport doubles, empty, take, zeros
 from pinvkit._core.base.blas cimport gemm
-from pinvkit._core.base.matrix cimport column_norms, gather_columns, scale_columns, weighted_norm
+from pinvkit._core.base.matrix cimport (
+    column_norms, gather_columns, norm, scale_columns, weighted_norm,
+)
 from pinvkit._core.base.powers cimport exponent_of
 from pinvkit._core.base.view cimport T, index, nothing, put, rows_of, upper
 from pinvkit._core.factor.householder cimport form_q, householder_qr
@@ -24,6 +26,8 @@ from pinvkit._core.use.inverse cimport shortest_inverse
 
 cdef double SMALL_PENALTY = 1e-2  # beside X'X; three terms of a series leave only its cube
 cdef double MARGIN = 8  # on what the rank rule dropped, which no weight may be able to exploit
+cdef double LEAST_ROOT = 4 * DBL_EPSILON  # with less, T is too near to singular to be inverted
+cdef double CANCELLING = 1e6  # past this length of the shortest W, W W' X'y keeps few digits
 # Where the root of the ridge is 2^30 times a column's length, its weight is X'r / ridge to all
 # digits. It is then found under a smaller ridge and scaled down, so that nothing overflows.
 cdef int DWARFS_ALL = 30
@@ -60,7 +64,9 @@ cdef int add_ridge(Arena* arena, Decomposition* d, const double* root, Ridge* ou
     Pivoting then grades the rows of T, which makes a product with inv(T) as good as substitution.
     """
     cdef index r = d.rank.rank, n = d.columns.count, j
-    cdef bint stands_alone = not d.rank.gap or d.route & 1 << SCALED_NORM
+    cdef bint stands_alone = not d.rank.gap or d.route & 1 << SCALED_NORM or (
+        not d.is_shortest and norm(out.w) > CANCELLING
+    )
     cdef double* lengths = doubles(arena, r)
     cdef Mat spread, stacked, core, inverse, unpivoted
     cdef PivotedQr p
@@ -109,6 +115,7 @@ cdef int add_guarded_ridge(Arena* arena, Decomposition* d, double* root,
         if not is_spoilt(weighted_norm(out.w, noise), 0):
             return 0
     for j in range(d.columns.count):
+        noise[j] = max(noise[j], LEAST_ROOT)
         root[j] = max(root[j], noise[j])
         out.penalty[j] = max(out.penalty[j], (noise[j] / d.columns.factor[j])**2)
     prepare_least_norm(arena, basis, root, False, False, &out.least)
