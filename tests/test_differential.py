@@ -129,7 +129,7 @@ def test_a_ridge_whose_weights_would_spoil_the_fit(seed):
     check_exact(seed)
 
 
-@pytest.mark.parametrize("seed", [22119, 24292])
+@pytest.mark.parametrize("seed", [22119, 24292, 31588])
 def test_a_ridge_about_as_large_as_the_rounding_of_twin_timestamps(seed):
     check_rough(seed)
 

@@ -21,7 +21,14 @@ from pinvkit._core.plan import SEARCHED_SIDE, WIDE_FACTOR
 from pinvkit._factorisations import qr
 from pinvkit._inputs import Array
 from pinvkit._level_equations import Dependencies
-from pinvkit._operands import EPSILON, SQUARE_COPIES, Compressed, compress, explain_non_finite
+from pinvkit._operands import (
+    EPSILON,
+    SQUARE_COPIES,
+    Compressed,
+    compress,
+    explain_non_finite,
+    power_below,
+)
 
 SAMPLE_ROWS = 256  # looked at first, to give up early on a matrix that is not one-hot
 MOST_FACTORS = 64  # their pairs are compared, so the cost grows as the square of their number
@@ -174,7 +181,7 @@ class Eliminated:
         self._places = places[:n]
         self._unit = 1.0
         if weights is not None:  # a power of two brings them near 1, and changes no answer
-            self._unit = float(np.ldexp(1.0, np.frexp(weights.max())[1] - 1))
+            self._unit = power_below(weights.max())
             with np.errstate(under="ignore"):
                 weights = np.divide(weights, self._unit, dtype=float)
         targets = [] if y is None else _vectors(y)

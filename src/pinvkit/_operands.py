@@ -4,7 +4,7 @@ A complex matrix A acts on [Re x; Im x] as the real matrix [[Re A, -Im A], [Im A
 the same singular values, each twice, and whose pseudo-inverse is the real form of A's.
 """
 
-from math import prod
+from math import frexp, ldexp, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,11 @@ class Compressed(NamedTuple):
 
 def epsilon_of(a: Any) -> float:
     return SINGLE_EPSILON if a.dtype.char in "fF" else EPSILON
+
+
+def power_below(size: float) -> float:
+    """The largest power of two that is not above it. Dividing by that rounds nothing."""
+    return ldexp(0.5, frexp(size)[1])
 
 
 def precision_of(given: Any, a: Any) -> float | Array:

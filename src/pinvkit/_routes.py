@@ -1,5 +1,7 @@
 """The steps of a route, in plain words."""
 
+from functools import lru_cache
+
 from pinvkit._core.plan import Step
 
 QR_WORDS = {"mgs": "modified Gram-Schmidt QR", "givens": "Givens QR"}
@@ -38,6 +40,7 @@ WORDS = {
 }
 
 
+@lru_cache
 def words_for(route: int, method: str) -> tuple[str, ...]:
     words = WORDS | {
         "TALL_QR": QR_WORDS.get(method, WORDS["TALL_QR"]),

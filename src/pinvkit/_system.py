@@ -15,7 +15,7 @@ from pinvkit._inputs import (
     require_finite,
     result_type,
 )
-from pinvkit._operands import Compressed, explain_non_finite, operands, require_memory
+from pinvkit._operands import Compressed, explain_non_finite, operands, power_below, require_memory
 
 TARGET_COPIES = 24  # of the weights, while they are refined
 
@@ -134,4 +134,4 @@ def require_ridge(ridge: float) -> None:
 
 def weight_unit(largest: float) -> float:
     """A power of two that brings extreme weights near 1."""
-    return 1.0 if largest == 0 or 1e-9 < largest < 1e9 else 2.0 ** int(np.frexp(largest)[1] - 1)
+    return 1.0 if largest == 0 or 1e-9 < largest < 1e9 else power_below(largest)

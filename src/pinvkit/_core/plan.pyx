@@ -23,7 +23,7 @@ from pinvkit._core.base.estimate cimport SHORTFALL, estimate_norm
 from pinvkit._core.base.matrix cimport gather_columns, largest_entry, norm, scale_columns
 from pinvkit._core.base.packing cimport choose_packing, forget_packed_rows, unread
 from pinvkit._core.base.powers cimport exponent_of, power_of_two
-from pinvkit._core.base.source cimport REMOTE, source_of
+from pinvkit._core.base.source cimport REMOTE, SPARSE, source_of
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport by_columns, by_rows, index, nothing
 from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, GOLUB_REINSCH, HOUSEHOLDER, JACOBI
@@ -365,8 +365,8 @@ cdef int by_qr(Arena* arena, Decomposition* d) except -1 nogil:
     return apply_rule(arena, d, d.method)
 
 
-cdef int allow_dense(Source* rows) except -1 with gil:
-    memory.require(WIDE_COPIES * rows.rows * rows.cols, rows.rows, rows.cols)
+cdef int allow_dense(Source* rows, double copies) except -1 with gil:
+    memory.require(copies * rows.rows * rows.cols, rows.rows, rows.cols)
     return 0
 
 
@@ -375,7 +375,7 @@ cdef int as_it_stands(Arena* arena, Decomposition* d) except -1 nogil:
     cdef bint direct = d.method in (AUTO, HOUSEHOLDER, JACOBI, GOLUB_REINSCH)
     cdef index m = d.rows.rows
     cdef Mat chosen, store = nothing()
-    allow_dense(d.rows)
+    allow_dense(d.rows, WIDE_COPIES)
     reduce_rows(arena, d.rows, &d.rule, ITSELF, AUTO, d.purpose == FIT, &d.columns, &d.reduction)
     apply_rule(arena, d, d.method if direct else AUTO)
     if direct or d.rank.s or d.rank.rank == 0 or d.purpose not in (INVERT, FIT):
@@ -450,9 +450,9 @@ cdef Folding choose_folding(Decomposition* d, Decomposition* inner, double condi
                             bint direct) noexcept nogil:
     if condition <= (FOLD_EXACT if d.purpose == INVERT else FOLD_PLAIN):
         return BY_V
-    if direct and not (inner.rank.gap or d.fold.bulk.packs):  # so there are no 12 digits to reach
-        return BY_Q
-    return BY_V_EXACTLY
+    if not direct or inner.rank.gap or d.fold.bulk.packs or d.rows.kind == SPARSE:
+        return BY_V_EXACTLY
+    return BY_Q  # with no gap there are no 12 digits to reach
 
 
 cdef int decompose_small(Arena* arena, Decomposition* d, Decomposition* inner,
@@ -462,6 +462,8 @@ cdef int decompose_small(Arena* arena, Decomposition* d, Decomposition* inner,
     cdef double condition = inner.rank.inverse_norm * inner.rank.largest
     cdef Mat v = inner.rank.w, core = nothing(), r2, w2, store = nothing()
     fold.form, fold.gram.hi = choose_folding(d, inner, condition, direct), nothing()
+    if fold.form == BY_Q:
+        allow_dense(d.rows, 1)
     cdef bint core_serves = fold.form == BY_V or (
         fold.form == BY_V_EXACTLY and d.purpose != FIT and condition <= FOLD_EXACT
     )

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pinvkit._core.entry.scores import sum_scores
+from pinvkit._core.entry.scores import LANES, sum_scores
 from pinvkit._inputs import Array
 from pinvkit._operands import compress
 from pinvkit.regression._arguments import Clusters, Targets
@@ -30,7 +30,6 @@ MOST_COLUMNS = 1024  # up to this width every column gets an error: the meat tak
 BASIS_ENTRIES, BASIS_ENTRIES_A_ROW = 2**24, 4
 MOST_INFLATION = 1e4  # of a variance; G M G loses about as many digits as this has
 MOST_MASS = 1e50  # M holds the squares of the weights, and must stay in range
-LANES = 8  # the rows of a basis are padded to whole vectors
 CHUNK_ENTRIES = 2**20  # of the dense products for new rows
 
 

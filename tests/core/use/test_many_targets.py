@@ -1,4 +1,4 @@
-"""Many targets are refined against an exact Gram matrix or an inverse, and each keeps twelve digits."""
+"""Many targets share an exact Gram matrix or an inverse, and each keeps its twelve digits."""
 
 import numpy as np
 import pytest

@@ -1,6 +1,8 @@
 from pinvkit._inputs import Array
 from pinvkit._operands import Compressed
 
+LANES: int
+
 def sum_scores(
     numbers: list[Array],
     centres: Array,

@@ -28,6 +28,7 @@ cdef enum:
     HEIGHT = 248  # rows in a block; not a power of two, so that its columns share no cache set
     AHEAD = 24  # rows
 
+LANES = PAD  # the rows of a basis are padded to whole vectors
 cdef index TABLE_ROOM = 12  # the tables of cluster totals may take so many numbers for each row
 cdef double ENTRY_WORK = 32  # loading and scattering an entry, in multiply-adds
 

@@ -26,7 +26,7 @@ from pinvkit._core.use.inverse cimport shortest_inverse
 
 cdef double SMALL_PENALTY = 1e-2  # beside X'X; three terms of a series leave only its cube
 cdef double MARGIN = 8  # on what the rank rule dropped, which no weight may be able to exploit
-cdef double LEAST_ROOT = 4 * DBL_EPSILON  # with less, T is too near to singular to be inverted
+cdef double LEAST_ROOT = 2 * DBL_EPSILON  # with less, T is too near to singular to be inverted
 cdef double CANCELLING = 1e6  # past this length of the shortest W, W W' X'y keeps few digits
 # Where the root of the ridge is 2^30 times a column's length, its weight is X'r / ridge to all
 # digits. It is then found under a smaller ridge and scaled down, so that nothing overflows.
