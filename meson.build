@@ -34,18 +34,6 @@ add_project_arguments(
   language: 'c',
 )
 
-# From 1.18 SciPy names the integer of its BLAS, which may have 64 bits. Before that it is an int.
-scipy = run_command(py, '-c', 'import scipy; print(scipy.__version__)', check: true).stdout().strip()
-declaration = (
-  scipy.version_compare('>=1.18') ? 'from scipy.linalg.cython_blas cimport blas_int'
-  : 'ctypedef int blas_int'
-)
-configure_file(
-  input: 'src/pinvkit/_core/base/blas_integer.pxd.in',
-  output: 'blas_integer.pxd',
-  configuration: {'DECLARATION': declaration},
-)
-
 core = 'src/pinvkit/_core'
 modules = {
   'base': [
@@ -82,7 +70,6 @@ foreach folder, names : modules
     py.extension_module(
       name,
       core / folder / name + '.pyx',
-      cython_args: name == 'blas' ? ['--include-dir', meson.project_build_root()] : [],
       dependencies: dependency('threads'),
       subdir: 'pinvkit/_core' / folder,
       install: true,

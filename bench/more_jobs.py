@@ -163,7 +163,7 @@ VALUES = Job(
     lambda a, y, s: relative(s - np.linalg.svd(a, compute_uv=False), s),
     lambda m, n: min(4 * m * n * n - 4 * n**3 / 3, 2 * m * n * n + 2 * n**3),
 )
-# From SciPy 1.17, inv has a path of its own for such matrices.
+# SciPy's inv has a path of its own for such matrices.
 INVERSE = with_peers(jobs.CHOLESKY_INVERSE, scipy_inv=lambda a, y: sl.inv(a, assume_a="pos"))
 NULL_SPACE = Job(
     lambda a, y: pinvkit.null_space(a),

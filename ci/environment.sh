@@ -10,12 +10,11 @@ unset PYTHONPATH
 enter_environment() {
     if [[ ! -x $venv/bin/pip ]]; then
         local python=${PYTHON:-python3}
-        if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
-            echo "pinvkit needs Python 3.11 or later; set PYTHON to such an interpreter" >&2
+        if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 15))'; then
+            echo "pinvkit needs Python 3.15 or later; set PYTHON to such an interpreter" >&2
             exit 1
         fi
         "$python" -m venv "$venv"
-        "$venv/bin/python" -m pip install --quiet 'pip>=23.1'  # for repeated --config-settings
     fi
     export PATH=$venv/bin:$PATH
 }

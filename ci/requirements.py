@@ -1,4 +1,4 @@
-"""Print requirements from pyproject.toml: "build", "oldest" for run time, or an extra's name."""
+"""Print requirements from pyproject.toml: "build", or an extra's name."""
 
 import sys
 import tomllib
@@ -10,8 +10,6 @@ def requirements(group: str) -> list[str]:
     project = settings["project"]
     if group == "build":
         return settings["build-system"]["requires"]
-    if group == "oldest":
-        return [line.replace(">=", "==") + ".*" for line in project["dependencies"]]
     lines = list(project["dependencies"])
     for line in project["optional-dependencies"][group]:
         if line.startswith("pinvkit["):

@@ -60,7 +60,7 @@ def test_weights_and_several_targets(each_kernel, rng, name, form):
             else lstsq(form(x), y, weights=weights).x
         )
         truth = exact.solution(x, y, ridge, weights)
-        assert min(map(exact.digits, found.T, truth.T)) >= DIGITS
+        assert min(map(exact.digits, found.T, truth.T, strict=True)) >= DIGITS
 
 
 @pytest.mark.parametrize("condition", [1e3, 1e6, 1e8, 9e8])

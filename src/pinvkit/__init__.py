@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from typing import Any
+lazy from importlib import metadata
 
 from pinvkit._core.base.errors import IllConditionedError, NotPositiveDefiniteError
 from pinvkit._decompose import Decomposition, decompose
@@ -43,8 +44,6 @@ def __getattr__(name: str) -> Any:
     if name in _ON_DEMAND:
         return import_module(f"pinvkit.{name}")
     if name == "__version__":
-        from importlib import metadata
-
         try:
             return metadata.version("pinvkit")
         except metadata.PackageNotFoundError:  # run from a source tree

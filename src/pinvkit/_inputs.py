@@ -1,7 +1,7 @@
 """Turn what users pass into arrays of numbers, or say what is wrong with it."""
 
 from numbers import Number
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 import scipy.sparse
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pinvkit._sparse import well_formed
 
 # An array, a list, a data frame or a SciPy sparse matrix; for the solvers, a Dask array too.
-MatrixLike: TypeAlias = Any
-Array: TypeAlias = NDArray[Any]
+type MatrixLike = Any
+type Array = NDArray[Any]
 
 FLOAT64 = np.dtype(np.float64)
 KEPT_TYPES = "fdFD"

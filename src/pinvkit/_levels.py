@@ -308,7 +308,7 @@ def _compact(codes: Array, places: Array) -> tuple[Array, Array]:
     if len(places) <= count + count // SPARE_CODES + 2:  # one code dropped, and one for gaps
         return codes, places
     numbers = np.where(has_column, np.cumsum(has_column) - 1, count).astype(np.intc)
-    return numbers.take(codes), np.append(places[has_column], -1)
+    return numbers.take(codes), np.append(places[has_column], np.intc(-1))
 
 
 def _vectors(y: Array) -> list[Array]:

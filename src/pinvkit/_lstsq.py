@@ -12,6 +12,7 @@ from pinvkit._levels import eliminate, may_have_levels
 from pinvkit._methods import CODES, SVD_METHODS, code_of
 from pinvkit._operands import cutoffs_for, epsilon_of, precision_of, ranks_of, require_memory
 from pinvkit._system import System, require_ridge
+lazy from pinvkit._dask import dask_system
 
 
 class LstsqResult(NamedTuple):
@@ -85,7 +86,7 @@ def lstsq(
     x, cutoffs = system.x, None
     if cutoff is not None:
         if not (isinstance(cutoff, float) and cutoff >= 0):
-            cutoff = np.where(np.less(cutoff, 0), epsilon_of(x), cutoff)
+            cutoff = np.where(np.asarray(cutoff) < 0, epsilon_of(x), cutoff)
         cutoffs = cutoffs_for(x.shape, cutoff, 0, name)
     if method == "golub_reinsch":
         require_memory(x, copies=4)
@@ -134,8 +135,6 @@ def solve_normal(
 
 def _system(x: MatrixLike, y: MatrixLike, weights: MatrixLike, names: tuple[str, str]) -> System:
     if type(x) is not np.ndarray and is_dask(x):
-        from pinvkit._dask import dask_system
-
         return dask_system(x, y, weights, names)
     return System(x, y, weights, names)
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+lazy import polars as pl
 
 from pinvkit._core.entry.scans import scan_codes
 from pinvkit._inputs import Array
@@ -156,8 +157,6 @@ def _from_pandas(series: Any) -> Codes:
 
 
 def _from_polars(series: Any) -> Codes:
-    import polars as pl
-
     if series.dtype == pl.Categorical:
         distinct = series.drop_nulls().unique()
         numbers = distinct.to_physical().to_numpy()

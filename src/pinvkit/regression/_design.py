@@ -124,7 +124,7 @@ class Design:
         for factor in self.factors:
             effects = np.zeros((len(factor.places), w.shape[1]))
             effects[factor.places >= 0] = w[factor.places[factor.places >= 0]]
-            if factor.unseen is not None:
+            if factor.unseen is not None and factor.average is not None:
                 own = w[factor.columns.start : factor.columns.stop]
                 effects[factor.unseen] = factor.average @ own
             product += effects.take(factor.codes, 0)

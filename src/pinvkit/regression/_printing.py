@@ -40,7 +40,7 @@ def table_rows(
     shown = layout.narrow_columns()[: None if layout.terms else MOST_UNNAMED]
     values = np.array(estimate(coefficients[shown], errors[shown], freedom)).T
     rows = [
-        Row(names[j], tuple(map(_cell, numbers, FORMATS)))
+        Row(names[j], tuple(map(_cell, numbers, FORMATS, strict=True)))
         for j, numbers in zip(shown, values, strict=True)
     ]
     for term, columns in layout.wide_factors():
@@ -77,7 +77,9 @@ def _notes(page: Page) -> list[tuple[str, list[str]]]:
 def _text_table(rows: list[Row]) -> list[str]:
     rows = [Row("", HEADER), *rows]
     widths = [max(len(row.cells[k]) for row in rows if row.cells) for k in range(len(HEADER))]
-    bodies = [row.remark or "  ".join(map(str.rjust, row.cells, widths)) for row in rows]
+    bodies = [
+        row.remark or "  ".join(map(str.rjust, row.cells, widths, strict=True)) for row in rows
+    ]
     room = min(max(len(row.name) for row in rows), WIDTH - 2 - max(map(len, bodies)))
     names = [_fitted(row.name, room).ljust(room) for row in rows]
     return [f"{name}  {body}" for name, body in zip(names, bodies, strict=True)]

@@ -4,9 +4,6 @@ from collections.abc import Iterable
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
-from typing import TypeVar
-
-Step = TypeVar("Step")
 
 
 def require(module: str, feature: str) -> ModuleType:
@@ -17,7 +14,7 @@ def require(module: str, feature: str) -> ModuleType:
         raise ImportError(f"{feature} need {package}: pip install 'pinvkit[study]'") from error
 
 
-def with_progress(steps: list[Step], title: str, progress: bool | None) -> Iterable[Step]:
+def with_progress[Step](steps: list[Step], title: str, progress: bool | None) -> Iterable[Step]:
     """The steps behind a progress bar if one is asked for, or by default if tqdm is installed."""
     if progress or (progress is None and find_spec("tqdm")):
         return require("tqdm", "progress bars").tqdm(steps, desc=title, leave=False)

@@ -14,6 +14,7 @@ from pinvkit._inputs import (
     require_finite,
 )
 from pinvkit._operands import require_memory
+lazy from pinvkit.regression import encode  # needs an extra, and says so
 
 
 def real_matrix(a: MatrixLike, name: str, copies: float = 4) -> Array:
@@ -36,8 +37,6 @@ def design_matrix(X: MatrixLike, copies: float = 4) -> tuple[Array, list[Hashabl
     except NotNumbersError:
         if not hasattr(X, "columns"):
             raise
-    from pinvkit.regression import encode  # needs an extra, and says so
-
     table = encode(X, "one_hot")
     x = real_matrix(table, "X", copies)
     return np.column_stack([np.ones(len(x)), x]), ["intercept", *table.columns]

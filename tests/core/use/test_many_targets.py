@@ -21,7 +21,7 @@ def targets(rng, x, count=36):
 def check(x, y, ridge=0.0, weights=None):
     found = pinvkit.solve_normal(x, y, ridge, weights=weights)
     truth = exact.solution(x, y, ridge, weights)
-    assert min(map(exact.digits, found.T, truth.T)) >= 12
+    assert min(map(exact.digits, found.T, truth.T, strict=True)) >= 12
 
 
 @pytest.mark.parametrize("condition", [3, 30, 1e4, 1e7, 1e8, 8e8])

@@ -4,9 +4,8 @@ It cuts the product into strips for the threads, and gives each to dgemm or, whe
 operands would cost dgemm too much, to the vector loops. Sizes narrow to 32 bits only here.
 """
 
-from blas_integer cimport blas_int
 from libc.limits cimport INT_MAX
-from scipy.linalg.cython_blas cimport dgemm
+from scipy.linalg.cython_blas cimport blas_int, dgemm
 
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport add, copy
