@@ -41,7 +41,7 @@ cdef inline void outer_tile(Product* p, Tile t, Tile k, double beta, int high,
             prefetch(c + j * c_side + offset[v])
     while terms:
         for v in range(high):
-            column[v] = load(a + offset[v])
+            column[v] = held(load(a + offset[v]))
         prefetch(a + 2 * HIGH * LANES - 1)  # for the next tile down
         for j in range(wide):
             for v in range(high):
@@ -81,7 +81,7 @@ cdef inline void inner_tile(Product* p, Tile t, Tile k, double beta, int high,
                 total[i][j] = row[i] * load(b + j * b_side + term)
     for term from k.left <= term < k.right - rest by LANES:
         for i in range(high):
-            row[i] = load(a + i * a_side + term)
+            row[i] = held(load(a + i * a_side + term))
         for j in range(wide):
             column = held(load(b + j * b_side + term))
             for i in range(high):
