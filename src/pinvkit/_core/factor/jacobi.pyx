@@ -4,6 +4,9 @@ Two QR factorisations, A[rows, order] = Q1 R1 and R1' = Q2 R2, leave X = R2' nea
 of its columns are rotated until all are orthogonal: X J = W S. Then A[rows, order] is
 (Q1 W) S (Q2 J)'. Each rotation is accurate relative to its own two columns, so the tiny singular
 values of a graded matrix keep their digits.
+
+Columns of like length are the slowest to part. The rotations sort the columns by length, and after
+each sweep the neighbours meet once more, which spares about a quarter of the sweeps.
 """
 
 from libc.float cimport DBL_EPSILON
@@ -67,9 +70,12 @@ cdef double rotate(Sweep* sweep, index p, index q, Rotation r, double xy,
         return simd.dot(height, x, next_y) if after != q else 0
     if not sweep.rotated:  # a write each time would pass the cache line between threads
         sweep.rotated = True
-    cdef double product = simd.rotate_and_dot(height, r.c, r.c * r.t, x, y, next_y)
+    cdef double c = r.c, s = r.c * r.t
+    if xx < yy:  # a quarter turn more puts the longer column first
+        c, s, xx, yy, moved = -s, c, yy, xx, -moved
+    cdef double product = simd.rotate_and_dot(height, c, s, x, y, next_y)
     if sweep.columns.rows > height:
-        simd.rotate(sweep.columns.rows - height, r.c, r.c * r.t, x + height, y + height)
+        simd.rotate(sweep.columns.rows - height, c, s, x + height, y + height)
     sweep.squares[p] = xx + moved if xx + moved > 0.25 * xx else simd.dot(height, x, x)
     sweep.squares[q] = yy - moved if yy - moved > 0.25 * yy else simd.dot(height, y, y)
     return product
@@ -112,6 +118,15 @@ cdef void play_match(void* context, index match, int seat) noexcept nogil:
         orthogonalise_blocks(sweep, match, other)
 
 
+cdef void meet_neighbours(void* context, index block, int seat) noexcept nogil:
+    """Round 0 pairs each block with itself, and rounds 1 and 2 every other one with the next."""
+    cdef Sweep* sweep = <Sweep*>context
+    if sweep.round == 0:
+        orthogonalise_blocks(sweep, block, block)
+    elif block % 2 == sweep.round - 1 and block + 1 < sweep.blocks:
+        orthogonalise_blocks(sweep, block, block + 1)
+
+
 cdef int give_up() except -1 with gil:
     raise LinAlgError(f"Jacobi SVD did not converge in {MOST_SWEEPS} sweeps; use method='qr_svd'")
 
@@ -141,6 +156,9 @@ cdef int orthogonalise_columns(Mat columns, index rows, double* squares) except 
         stop_if_interrupted()
         if not sweep.rotated:
             return 0
+        for j in range(3 if sweep.blocks > 2 else 0):
+            sweep.round = j
+            parallel_for(sweep.blocks, threads, meet_neighbours, &sweep)
     return give_up()
 
 
