@@ -13,6 +13,7 @@ cdef double* doubles(Arena* arena, index count) except NULL nogil
 cdef index* indices(Arena* arena, index count) except NULL nogil
 cdef int empty(Arena* arena, Mat* a, index rows, index cols) except -1 nogil
 cdef int zeros(Arena* arena, Mat* a, index rows, index cols) except -1 nogil
+cdef int apart(Arena* arena, Mat* a, index rows, index cols, int threads) except -1 nogil
 cdef int zero_pair(Arena* arena, Pair* a, index rows, index cols) except -1 nogil
 cdef void rewind(Arena* arena, Arena* earlier) noexcept nogil
 cdef void release(Arena* arena) noexcept nogil

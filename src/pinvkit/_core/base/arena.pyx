@@ -25,6 +25,7 @@ cdef extern from * nogil:
 
 cdef enum:
     LINE = 64  # bytes in a cache line
+    GAP = 512  # doubles in a page
     LARGE = 1 << 22  # a chunk this large holds one piece, in huge pages as in NumPy
     MOST_KEPT = 1 << 26
 
@@ -99,6 +100,16 @@ cdef int zeros(Arena* arena, Mat* a, index rows, index cols) except -1 nogil:
     """As empty, with zeros in the matrix and in its padding."""
     empty(arena, a, rows, cols)
     memset(a.p, 0, a.cs * cols * sizeof(double))
+    return 0
+
+
+cdef int apart(Arena* arena, Mat* a, index rows, index cols, int threads) except -1 nogil:
+    """As zeros, for columns that different threads run through again and again.
+
+    The processor fetches on past the end of each, and would take the next from its owner.
+    """
+    zeros(arena, a, rows + (GAP if threads > 1 else 0), cols)
+    a.rows = rows
     return 0
 
 

@@ -19,7 +19,7 @@ where the same steps begin at 4.
 from libc.math cimport fabs
 from libc.string cimport memset
 
-from pinvkit._core.base.arena cimport doubles, empty, zeros
+from pinvkit._core.base.arena cimport apart, doubles, empty
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport clear, copy, largest_entry
 from pinvkit._core.base.powers cimport unit_scale
@@ -90,7 +90,7 @@ cdef int take_steps(Arena* arena, Mat a, index rows, bint row_first, Reflectors 
     cdef Mat vectors
     cdef Step s
     cdef Reflections* r = &s.reflections
-    zeros(arena, &vectors, a.rows, 1 + 2 * threads)
+    apart(arena, &vectors, a.rows, 1 + 2 * threads, threads)
     s.sums = corner(vectors, 0, 1)
     cdef double* z = vectors.p
     r.u, r.tau, r.v = z, 0, NULL  # no reflection has been made yet

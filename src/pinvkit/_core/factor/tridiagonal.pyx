@@ -16,7 +16,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from pinvkit._core.base.arena cimport doubles, empty, zeros
+from pinvkit._core.base.arena cimport apart, doubles, empty, zeros
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.matrix cimport copy, largest_entry
 from pinvkit._core.base.powers cimport unit_scale
@@ -59,9 +59,10 @@ cdef int take_steps(Arena* arena, Mat a, Tridiagonal* out) except -1 nogil:
     cdef Mat vectors
     cdef Step s
     cdef double* v
-    zeros(arena, &vectors, a.rows, 3 + 2 * threads_for(STEP_WORK * n * n))
+    cdef int threads = threads_for(STEP_WORK * n * n)
+    apart(arena, &vectors, a.rows, 3 + 2 * threads, threads)
     cdef double* z = at(vectors, 0, 2)
-    s.step, s.sums = SymmetricStep(a, at(vectors, 0, 1), z, NULL), corner(vectors, 0, 3)
+    s.step, s.sums = SymmetricStep(a, at(vectors, 0, 1), z, NULL, 0), corner(vectors, 0, 3)
     for k in range(n):
         v, rest = at(vectors, 0, k % 2), n - k - 1
         memcpy(v + k, at(a, k, k), (n - k) * sizeof(double))
@@ -73,6 +74,7 @@ cdef int take_steps(Arena* arena, Mat a, Tridiagonal* out) except -1 nogil:
         out.e[k] = make_reflector(rest, v + k + 1, out.q.tau + k)
         s.step.v, s.first, s.backward = v, (k + 1) // PAD, k % 2
         s.pieces = threads_for(STEP_WORK * rest * rest)
+        s.step.jump = s.pieces * (-PAD if s.backward else PAD)
         parallel_for(s.pieces, s.pieces, reflect_share, &s)
         stop_if_interrupted()
         z[k] = 0

@@ -28,7 +28,7 @@ cdef inline void reflect_groups(Reflections* r, index j, index groups, index jum
     cdef double* x = at(r.a, 0, j)
     cdef double* following
     cdef index rows = r.a.rows, step = r.a.cs, i, c
-    cdef index far = (1 + FETCH_AHEAD // rows) * jump * step
+    cdef index lead = 1 + FETCH_AHEAD // rows, far
     cdef double v, w
     for c in range(width):
         products[c] = splat(0)
@@ -38,6 +38,7 @@ cdef inline void reflect_groups(Reflections* r, index j, index groups, index jum
     while groups:
         groups -= 1
         following = x + jump * step if groups else x
+        far = lead * jump * step if groups > lead else 0  # the columns beyond are another thread's
         for c in range(width):
             v = r.v[j + c] if r.v else 0
             w = r.tau * (lane_sum(products[c]) - v * r.uz)
@@ -87,7 +88,7 @@ cdef inline void symmetric_group(SymmetricStep* s, index j, double* total) noexc
     for i from top <= i < rows by LANES:
         u_part, z_part, v_part, running = load(u + i), load(z + i), load(v + i), load(total + i)
         for c in range(GROUP):
-            prefetch_far(x + (GROUP + c) * step + i)
+            prefetch_far(x + (s.jump + c) * step + i)
             x_part = mul_add(along_z[c], z_part, load(x + c * step + i))
             x_part = mul_add(along_u[c], u_part, x_part)
             store(x + c * step + i, x_part)

@@ -37,6 +37,7 @@ cdef struct SymmetricStep:
     const double* u
     const double* z
     const double* v
+    index jump  # in columns, to the block that the same thread takes next
 
 # A secular equation with n poles d and weights z. Its roots are sqrt(origin^2 + offset).
 cdef struct Secular:
