@@ -3,7 +3,7 @@ from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.view cimport Mat, index
 from pinvkit._core.factor.tsqr cimport Method
 from pinvkit._core.rank.least_norm cimport LeastNorm
-from pinvkit._core.rank.reveal cimport Rank, Way
+from pinvkit._core.rank.reveal cimport Outlook, Rank
 from pinvkit._core.rank.rule cimport Columns, Rule
 from pinvkit._core.reduce.reduction cimport Reduction
 from pinvkit._core.reduce.wide cimport Fold
@@ -64,7 +64,7 @@ cdef struct Decomposition:
     bint is_shortest  # whether W needs no least-norm step
     bint one_pass  # whether the Gram matrix's W is accurate enough for a pseudo-inverse
     bint is_cautious  # whether something was dropped that a target might show to be real
-    Way way  # the first that is worth trying on the core, from what the rungs before have shown
+    Outlook outlook
     Fold fold
     Decomposition* inner  # of the transpose; or of the independent columns, by a named method
     Decomposition* small  # of the folded matrix

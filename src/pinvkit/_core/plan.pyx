@@ -25,7 +25,9 @@ from pinvkit._core.base.packing cimport choose_packing, forget_packed_rows, unre
 from pinvkit._core.base.powers cimport exponent_of, power_of_two
 from pinvkit._core.base.source cimport REMOTE, SPARSE, source_of
 from pinvkit._core.base.threads cimport stop_if_interrupted
+from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport by_columns, by_rows, index, nothing
+from pinvkit._core.factor.pivoted_qr cimport Pivots
 from pinvkit._core.factor.tsqr cimport AUTO, CHOLESKY, GOLUB_REINSCH, HOUSEHOLDER, JACOBI
 from pinvkit._core.rank.complete cimport complete_decomposition
 from pinvkit._core.rank.dependencies cimport (
@@ -37,6 +39,7 @@ from pinvkit._core.rank.least_norm cimport (
 from pinvkit._core.rank.reveal cimport (
     BY_INVERSE, BY_PIVOTS, BY_SVD, COUNT_ONLY, INVERSE, INVERSE_AND_BASIS, Wanted, by_inverse,
     coordinates, count_signal, drops_only_noise, from_basis, is_clear, reveal, start_rank,
+    sure_pivots,
 )
 from pinvkit._core.rank.rule cimport (
     AS_GIVEN, CAUTIOUS, NOISE, UNIT_LENGTH, Cut, as_given, count_zeroed, cut_at, look_closer,
@@ -66,6 +69,8 @@ cdef double GRAM_INVERTS = 1e5  # up to this, a second pass makes its pseudo-inv
 cdef double ONE_PASS = 12
 cdef double ONE_PASS_ROUNDED = 50  # the same, where rounded dependencies add |inv(R)|^2 epsilon / 2
 cdef double SCHUR_ROUNDINGS = 75  # the same, for pivoted Cholesky of a singular symmetric matrix
+cdef double SURE_GRAM = 1e6  # up to this, pivoted QR would choose the Gram matrix's pivots too
+cdef double SURE_SYMMETRIC = 1e4  # and this leaves a symmetric matrix's far above the cut
 cdef double REFINABLE = 1e11  # past this, far beyond the promised digits, K is left as it is
 cdef double FOLD_EXACT = 300  # up to this, S'V is orthonormal to 13 digits after a second pass
 cdef double FOLD_ONE_PASS = 6  # and up to this, without one
@@ -134,7 +139,7 @@ cdef int try_to_decompose(Arena* arena, Decomposition* d, Mat store) except -1 n
     """The ladder. Return False only if the method is Cholesky, and it cannot be accurate."""
     d.route, d.inner, d.small, d.unweighted = 0, NULL, NULL, NULL
     d.is_cautious = d.is_shortest = d.one_pass = False
-    d.way = BY_INVERSE
+    d.outlook = Outlook(BY_INVERSE, Pivots(NULL, 0))
     d.reduction.store = store
     d.reduction.exact_gram.hi = d.reduction.moments.cross.hi = nothing()
     if by_symmetry(arena, d):
@@ -186,13 +191,14 @@ cdef int by_symmetry(Arena* arena, Decomposition* d) except -1 nogil:
         choose_norm(arena, d)
         return True
     if d.rule.has_cutoff:
-        d.way = BY_SVD  # which is fastest while the matrix is still symmetric
+        d.outlook.way = BY_SVD  # which is fastest while the matrix is still symmetric
     if d.rule.epsilon > DBL_EPSILON or (d.rule.has_cutoff and (d.purpose > INVERT
                                                                or is_graded(a.given))):
         return False
     if not factor_semidefinite(arena, &a, &d.rule, &d.rank):
-        if basis.inverse_norm**2 > REFINABLE:
-            d.way = max(d.way, BY_PIVOTS)
+        if basis.inverse_norm**2 > REFINABLE and not d.rule.has_cutoff:
+            d.outlook = Outlook(BY_PIVOTS,
+                                sure_pivots(basis, 0 if is_graded(a.given) else SURE_SYMMETRIC))
         return False
     d.rule.rank = d.rank.rank  # every purpose gets this rank, by whatever rung
     if d.purpose > INVERT:
@@ -233,7 +239,7 @@ cdef int gram_is_promising(Arena* arena, Decomposition* d) except -1 nogil:
     """Look at a sample of dense rows, so that an ill-conditioned matrix goes straight to QR."""
     cdef Source sample
     cdef Rule rule = d.rule
-    if d.way != BY_INVERSE:
+    if d.outlook.way != BY_INVERSE:
         return False
     choose_packing(arena, d.rows)
     if (d.purpose == INVERT and not d.rows.packs and d.rows.cols > FEW_COLUMNS
@@ -257,12 +263,21 @@ cdef bint gram_will_do(Decomposition* d, double slack) noexcept nogil:
     return basis.inverse_norm <= slack * ONE_PASS * d.rank.largest
 
 
-cdef Way way_after_gram(Decomposition* d, bint settled) noexcept nogil:
+cdef inline bint hands_on(Source* rows) noexcept nogil:
+    """Whether pivoted QR will start from the Gram matrix's pivots, which no target then changes."""
+    return (is_near_square(rows) and rows.rows * rows.cols > tuning.pivoted_size
+            and not rows.packs and rows.kind != REMOTE)
+
+
+cdef Outlook outlook_after_gram(Decomposition* d, bint settled) noexcept nogil:
     """If this rung fails, it has still counted the singular values above about 1e-7."""
     cdef double share = <double>d.rank.basis.rank / d.rows.cols
+    cdef Outlook outlook = Outlook(BY_INVERSE if share > MAY_BE_FULL else BY_PIVOTS, Pivots(NULL, 0))
     if d.rule.has_cutoff and not settled and share > PIVOTING_PAYS:
-        return BY_SVD
-    return BY_INVERSE if share > MAY_BE_FULL else BY_PIVOTS
+        outlook.way = BY_SVD
+    if hands_on(d.rows):
+        outlook.pivots = sure_pivots(&d.rank.basis, SURE_GRAM)
+    return outlook
 
 
 cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
@@ -284,7 +299,7 @@ cdef int by_gram(Arena* arena, Decomposition* d) except -1 nogil:
     cdef double largest = d.rank.largest, margin = 1 if named else NEAR_CUT
     cdef bint settled = is_clear(arena, rule, &d.columns, basis, largest)
     if not named:
-        d.way = way_after_gram(d, settled)
+        d.outlook = outlook_after_gram(d, settled)
     if not (named or (gram_will_do(d, 1) and rule.rank in (-1, basis.rank))):
         return False
     if not settled and look_closer(arena, d.rows, rule, &d.columns):  # whole numbers have no noise
@@ -326,7 +341,7 @@ cdef int by_triangle(Arena* arena, Decomposition* d) except -1 nogil:
     """QR with no pivoting, which stands if inv(R) shows that the rank is full."""
     cdef Arena start = arena[0]
     cdef Source before = d.rows[0]
-    if d.way != BY_INVERSE or d.rule.rank not in (-1, d.rows.cols):
+    if d.outlook.way != BY_INVERSE or d.rule.rank not in (-1, d.rows.cols):
         return False
     reduce_rows(arena, d.rows, &d.rule, TREE, AUTO, False, &d.columns, &d.reduction)
     if by_inverse(arena, d.reduction.core, &d.rule, &d.columns, &d.rank):
@@ -356,9 +371,13 @@ cdef int by_qr(Arena* arena, Decomposition* d) except -1 nogil:
             d.route |= 1 << SAMPLE | 1 << SECOND_PASS
             return 0
         d.route = route
-    if (d.method == AUTO and itself and not inverse_pays(d.rows, d.rows.targets.cols)
-            and by_triangle(arena, d)):
-        return 0
+    if d.method == AUTO and itself:
+        if not inverse_pays(d.rows, d.rows.targets.cols) and by_triangle(arena, d):
+            return 0
+        if d.outlook.pivots.order == NULL and d.outlook.way == BY_INVERSE and hands_on(d.rows):
+            gram_matrix(arena, d.rows, &d.rule, False, &d.columns, &d.reduction)  # it was skipped
+            factor_gram(arena, d.reduction.moments.gram.hi, &d.rank)
+            d.outlook = outlook_after_gram(d, True)
     reduce_rows(arena, d.rows, &d.rule, ITSELF if itself else TREE, d.method, d.purpose == FIT,
                 &d.columns, &d.reduction)
     record(d, TALL_QR, not itself)
@@ -521,16 +540,16 @@ cdef int apply_rule(Arena* arena, Decomposition* d, Method method) except -1 nog
     cdef Mat core = d.reduction.core
     cdef Columns given
     cdef Rank other
-    reveal(arena, core, rule, &d.columns, method, wanted, d.way, &d.rank)
+    reveal(arena, core, rule, &d.columns, method, wanted, d.outlook, &d.rank)
     if not rule.has_cutoff:
         if not is_settled(d) and look_closer(arena, d.rows, rule, &d.columns):
-            reveal(arena, core, rule, &d.columns, method, wanted, d.way, &d.rank)
+            reveal(arena, core, rule, &d.columns, method, wanted, d.outlook, &d.rank)
         if not d.rank.gap and rule.scaling == CAUTIOUS:
             as_given(arena, &d.columns, &given)
             if share_ratio(&d.columns, &given) <= ALIKE:
                 record(d, UNSCALED, True)
             elif rule.rank < 0:
-                reveal(arena, core, rule, &given, method, wanted, d.way, &other)
+                reveal(arena, core, rule, &given, method, wanted, d.outlook, &other)
                 if other.rank >= count_signal(arena, rule, &d.columns, &d.rank):
                     d.rank, d.rank.gap, d.columns = other, False, given
                     record(d, UNSCALED, True)

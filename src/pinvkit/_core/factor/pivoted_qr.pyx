@@ -85,6 +85,16 @@ cdef index choose_batch(Round* w, index k, double floor, double slack) noexcept 
     return batch
 
 
+cdef index given_batch(Round* w, Pivots first) noexcept nogil:
+    cdef index* place = w.ranking  # of each column; so far they are in order
+    cdef index j, p
+    for j in range(first.count):
+        p = place[first.order[j]]
+        place[w.order[j]] = p
+        exchange(w, 0, j, p)
+    return first.count
+
+
 cdef index one_at_a_time(Arena* arena, Round* w, index k, double floor,
                          double* tau) except -1 nogil:
     """Factor from column k on (Businger and Golub), and return the number of steps in all.
@@ -121,7 +131,7 @@ cdef index one_at_a_time(Arena* arena, Round* w, index k, double floor,
     return k + steps
 
 
-cdef index in_batches(Arena* arena, Round* w, double floor, double slack,
+cdef index in_batches(Arena* arena, Round* w, Pivots first, double floor, double slack,
                       double* tau) except -1 nogil:
     """Return the number of steps."""
     cdef index m = w.a.rows, n = w.a.cols, most = min(m, n), offered = min(n, 4 * m)
@@ -137,7 +147,7 @@ cdef index in_batches(Arena* arena, Round* w, double floor, double slack,
         if fits_in_cache(corner(w.a, k, k)):
             k = one_at_a_time(arena, w, k, floor, tau)
             break
-        batch = choose_batch(w, k, floor, slack)
+        batch = given_batch(w, first) if k < first.count else choose_batch(w, k, floor, slack)
         stop_if_interrupted()
         if batch == 0:
             break
@@ -159,6 +169,12 @@ cdef int pivoted_qr(Arena* arena, Mat a, double floor, double slack,
 
     A pivot is at least `slack` times the longest column; below 1, wide input takes fewer rounds.
     """
+    return pivoted_qr_after(arena, a, Pivots(NULL, 0), floor, slack, out)
+
+
+cdef int pivoted_qr_after(Arena* arena, Mat a, Pivots first, double floor, double slack,
+                          PivotedQr* out) except -1 nogil:
+    """The `first` pivots, which must lie far above the floor, stand for a round of batches."""
     cdef index m = a.rows, n = a.cols, most = min(m, n), k, j
     cdef double* tau = doubles(arena, most)
     cdef Round w
@@ -166,7 +182,7 @@ cdef int pivoted_qr(Arena* arena, Mat a, double floor, double slack,
     out.order = indices(arena, n)
     w.a, w.r, w.order, w.lengths = a, out.qr.r, out.order, doubles(arena, n)
     k = one_at_a_time(arena, &w, 0, floor, tau) if fits_in_cache(a) else in_batches(
-        arena, &w, floor, slack, tau
+        arena, &w, first, floor, slack, tau
     )
     out.steps, out.rest = k, corner(a, k, k)
     for j in range(k, most):  # such a reflector is the identity, whatever its column holds

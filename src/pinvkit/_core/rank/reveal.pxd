@@ -1,6 +1,7 @@
 from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.view cimport Mat, index
 from pinvkit._core.factor.householder cimport Qr
+from pinvkit._core.factor.pivoted_qr cimport Pivots
 from pinvkit._core.factor.tsqr cimport Method
 from pinvkit._core.rank.dependencies cimport Basis
 from pinvkit._core.rank.rule cimport Columns, Rule
@@ -9,6 +10,11 @@ cdef enum Way:
     BY_INVERSE
     BY_PIVOTS
     BY_SVD
+
+# What the rungs that failed have learnt about the core.
+cdef struct Outlook:
+    Way way  # the first that is worth trying
+    Pivots pivots  # for columns of like lengths
 
 cdef enum Wanted:
     COUNT_ONLY
@@ -33,9 +39,10 @@ cdef int from_basis(Arena* arena, Rank* out) except -1 nogil
 cdef int is_clear(Arena* arena, Rule* rule, Columns* columns, Basis* basis,
                   double largest) except -1 nogil
 cdef bint drops_only_noise(Basis* basis, double cut, const double* inverse_weight) noexcept nogil
+cdef Pivots sure_pivots(Basis* basis, double longest) noexcept nogil
 cdef int by_inverse(Arena* arena, Mat r, Rule* rule, Columns* columns, Rank* out) except -1 nogil
 cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method method, Wanted wanted,
-                Way way, Rank* out) except -1 nogil
+                Outlook outlook, Rank* out) except -1 nogil
 cdef index count_signal(Arena* arena, Rule* rule, Columns* columns, Rank* rank) except -1 nogil
 cdef bint is_svd(Method method) noexcept nogil
 cdef int form_u(Arena* arena, Rank* rank, Mat* out) except -1 nogil

@@ -28,7 +28,7 @@ from pinvkit._core.factor.compact_wy cimport work_size
 from pinvkit._core.factor.householder cimport (
     Qr, apply_q, apply_q_transposed, factor, form_q, panel_width,
 )
-from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr
+from pinvkit._core.factor.pivoted_qr cimport PivotedQr, pivoted_qr, pivoted_qr_after
 from pinvkit._core.factor.svd cimport FactoredSvd, Svd, bidiagonal_svd, leading_vectors, small_svd
 from pinvkit._core.factor.tsqr cimport GOLUB_REINSCH, JACOBI, QR_SVD
 from pinvkit._core.rank.dependencies cimport (
@@ -39,7 +39,7 @@ from pinvkit._core.rank.rule cimport (
 )
 
 cdef double SLACK = 0.5  # a pivot is at least this share of the longest column
-cdef double UNLIKE = 8  # a ratio of lengths that would cost an SVD a digit
+cdef double UNLIKE = 8  # a ratio of lengths that would cost an SVD a digit, or change the pivots
 cdef index PROBES = 8
 cdef double UNDOUBTED = 1e3  # an inverse this small is as good from the right as from the left
 
@@ -90,6 +90,14 @@ cdef bint drops_only_noise(Basis* basis, double cut, const double* inverse_weigh
         if not basis.residual[j] <= cut * sqrt(squares):
             return False
     return True
+
+
+cdef Pivots sure_pivots(Basis* basis, double longest) noexcept nogil:
+    """The independent columns up to the first whose column of W is longer than this."""
+    cdef index j = 0
+    while j < basis.rank and norm(block(basis.w, 0, j, j + 1, 1)) < longest:
+        j += 1
+    return Pivots(basis.order, j)
 
 
 cdef int inverts_both_ways(Arena* arena, Basis* basis, double largest) except -1 nogil:
@@ -261,13 +269,13 @@ cdef int tilt(Arena* arena, Mat top, Mat r22, const index* rest, Mat w, Mat* out
 
 
 cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method method, Wanted wanted,
-                Way way, Rank* out) except -1 nogil:
+                Outlook outlook, Rank* out) except -1 nogil:
     """Apply the rule to a scaled core, which is only read. Mark a triangle with upper()."""
     cdef Arena start = arena[0]
     cdef PivotedQr p
     cdef Mat a
     cdef Cut cut
-    cdef bint straight_to_svd = way == BY_SVD or is_svd(method)
+    cdef bint straight_to_svd = outlook.way == BY_SVD or is_svd(method)
     if not straight_to_svd and by_inverse(arena, core, rule, columns, out):
         return 0
     rewind(arena, &start)
@@ -287,7 +295,9 @@ cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method met
     if rule.has_cutoff:  # the rows of R below this change A'A by less than rounding does at the cut
         floor = min(floor / SHORTFALL, max(sqrt(a.cols) * DBL_EPSILON * largest,
                                            sqrt(DBL_EPSILON * largest * floor / a.cols)))
-    pivoted_qr(arena, a, floor, SLACK, &p)
+    if rule.epsilon > DBL_EPSILON or share_ratio(columns, NULL) > UNLIKE:
+        outlook.pivots.count = 0
+    pivoted_qr_after(arena, a, outlook.pivots, floor, SLACK, &p)
     cdef index steps = max(p.steps, 1)
     out.q = Qr(cols_of(p.qr.v, 0, steps), cols_of(p.qr.t, 0, steps), nothing())
     if by_pivots(arena, &p, rule, columns, cut, SHORTFALL * largest if rule.has_cutoff else largest,

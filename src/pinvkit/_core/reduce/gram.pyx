@@ -10,14 +10,14 @@ from libc.math cimport fabs, rint, sqrt
 from pinvkit._core.base.algebra cimport duplicate
 from pinvkit._core.base.arena cimport doubles, indices
 from pinvkit._core.base.estimate cimport estimate_norm
-from pinvkit._core.base.matrix cimport copy, sum_of_squares
+from pinvkit._core.base.matrix cimport copy
 from pinvkit._core.base.threads cimport stop_if_interrupted
 from pinvkit._core.base.view cimport T, at, block, get, index, nothing, put, upper
 from pinvkit._core.factor.cholesky cimport pivoted_cholesky
 from pinvkit._core.rank.dependencies cimport (
     express_rest, invert_basis, refine_dependencies, refinement_rate, shrink_basis,
 )
-from pinvkit._core.rank.reveal cimport start_rank
+from pinvkit._core.rank.reveal cimport start_rank, sure_pivots
 from pinvkit._core.rank.rule cimport measure_columns
 from pinvkit._core.reduce.reduction cimport GRAM
 from pinvkit._core.rows.moments cimport gram_is_exact, moments_pass
@@ -86,11 +86,11 @@ cdef int factor_gram(Arena* arena, Mat gram, Rank* out) except -1 nogil:
         order[j], order[swaps[j]] = order[swaps[j]], order[j]
     start_rank(estimate_norm(arena, upper(block(r, 0, 0, rank, n))), out)
     invert_basis(arena, block(r, 0, 0, rank, rank), order, &out.basis)
-    for j in range(rank if 2 * out.basis.inverse_norm > LONGEST_INVERSE else 0):
-        if not sum_of_squares(block(out.basis.w, 0, j, j + 1, 1)) < LONGEST_INVERSE**2:
+    if 2 * out.basis.inverse_norm > LONGEST_INVERSE:
+        j = sure_pivots(&out.basis, LONGEST_INVERSE).count
+        if j < rank:
             longest, rank = get(r, j, j), j
             shrink_basis(arena, rank, &out.basis)
-            break
     for j in range(n):
         left[j] = longest
     out.basis.rate = refinement_rate(out.basis.inverse_norm**2)
