@@ -75,6 +75,7 @@ def test_the_route_of_a_solver(kind):
         (np.c_[FLAGS, np.sin(np.pi * np.arange(90))], {}, "count columns of noise as zero"),
         (designs.conditioned(90, 12, 1e18).X.T, {}, "form the basis of the row space"),
         (kahan(), {"method": "householder"}, "divide-and-conquer SVD"),
+        (SQUARE + 1j * SQUARE.T**2, {"rtol": 0.1}, "bidiagonalise in complex arithmetic"),
         (SQUARE, {"rtol": 0.1}, "divide-and-conquer SVD"),
         (SQUARE, {"rtol": 0.1, "method": "cholesky"}, "second Cholesky pass"),
         (ONE_HOT, {"rtol": 1e-9}, "Gram matrix"),

@@ -22,6 +22,7 @@ WORDS = {
     "SECOND_PASS": "second Cholesky pass",
     "TRIANGLE": "invert the triangle",
     "PIVOTED_QR": "pivoted QR",
+    "COMPLEX": "bidiagonalise in complex arithmetic",
     "SVD": "divide-and-conquer SVD",
     "INDEPENDENT_COLUMNS": "run the method on the independent columns",
     "ZERO_COLUMNS": "count columns of noise as zero",

@@ -29,6 +29,7 @@ cpdef enum Step:
     SECOND_PASS
     TRIANGLE
     PIVOTED_QR
+    COMPLEX
     SVD
     INDEPENDENT_COLUMNS
     ZERO_COLUMNS

@@ -37,9 +37,9 @@ from pinvkit._core.rank.least_norm cimport (
     SMALL_K, are_alike, favour_long_columns, is_spoilt, magnification, prepare_least_norm, shorten,
 )
 from pinvkit._core.rank.reveal cimport (
-    BY_INVERSE, BY_PIVOTS, BY_SVD, COUNT_ONLY, INVERSE, INVERSE_AND_BASIS, Wanted, by_inverse,
-    coordinates, count_signal, drops_only_noise, from_basis, is_clear, reveal, start_rank,
-    sure_pivots,
+    BY_COMPLEX_SVD, BY_INVERSE, BY_PIVOTS, BY_SVD, COUNT_ONLY, INVERSE, INVERSE_AND_BASIS, Wanted,
+    by_inverse, coordinates, count_signal, drops_only_noise, from_basis, is_clear, reveal,
+    start_rank, sure_pivots,
 )
 from pinvkit._core.rank.rule cimport (
     AS_GIVEN, CAUTIOUS, NOISE, UNIT_LENGTH, Cut, as_given, count_zeroed, cut_at, look_closer,
@@ -378,6 +378,9 @@ cdef int by_qr(Arena* arena, Decomposition* d) except -1 nogil:
             gram_matrix(arena, d.rows, &d.rule, False, &d.columns, &d.reduction)  # it was skipped
             factor_gram(arena, d.reduction.moments.gram.hi, &d.rank)
             d.outlook = outlook_after_gram(d, True)
+        if d.outlook.way == BY_SVD and d.rows.paired:
+            d.outlook.way = BY_COMPLEX_SVD
+            record(d, COMPLEX, True)
     reduce_rows(arena, d.rows, &d.rule, ITSELF if itself else TREE, d.method, d.purpose == FIT,
                 &d.columns, &d.reduction)
     record(d, TALL_QR, not itself)

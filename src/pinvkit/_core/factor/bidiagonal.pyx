@@ -28,17 +28,10 @@ from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport T, at, block, by_columns, corner, round_up, rows_of
 from pinvkit._core.factor.householder cimport make_reflector
 from pinvkit._core.factor.magnitudes cimport bring_into_range
-from pinvkit._core.simd.table cimport Reflections
 
-cdef double NEGLIGIBLE = 1e-150  # beside a matrix in range; the products of a shorter row underflow
-cdef double STEP_WORK = 4  # multiply-adds for each entry in a step
+NEGLIGIBLE = 1e-150  # beside a matrix in range; the products of a shorter row underflow
+STEP_WORK = 4  # multiply-adds for each entry in a step
 cdef index RUN = 256  # columns summed from zero, so that rounding grows with neither count alone
-
-cdef struct Step:
-    Reflections reflections
-    Mat sums  # for each piece, its share of A times the row, and a column to sum a run in
-    index pieces
-    bint backward  # every other pass, so as to start with the columns that are still in cache
 
 
 cdef double load_in_range(Arena* arena, Mat a, Mat* out) except -1 nogil:
@@ -49,9 +42,14 @@ cdef double load_in_range(Arena* arena, Mat a, Mat* out) except -1 nogil:
     return bring_into_range(out[0])
 
 
+cdef inline index length_of(Step* s) noexcept nogil:
+    """The numbers in a column."""
+    return s.reflections.a.rows * (2 if s.reflections.imaginary else 1)
+
+
 cdef void reflect_share(void* context, index piece, int seat) noexcept nogil:
     cdef Step* s = <Step*>context
-    cdef index rows = s.reflections.a.rows, cols = s.reflections.a.cols
+    cdef index rows = length_of(s), cols = s.reflections.a.cols
     cdef index first = cols * piece // s.pieces, end = cols * (piece + 1) // s.pieces, done, count
     cdef double* total = at(s.sums, 0, 2 * piece)
     cdef double* run = total
@@ -65,16 +63,25 @@ cdef void reflect_share(void* context, index piece, int seat) noexcept nogil:
         run = total + s.sums.cs
 
 
+cdef int reflect_all(Step* s, index k) except -1 nogil:
+    """The pass of step k. It leaves A times the row in the first column of the sums."""
+    cdef index cols = s.reflections.a.cols, piece
+    s.pieces, s.backward = min(threads_for(STEP_WORK * length_of(s) * cols), cols), k % 2
+    parallel_for(s.pieces, s.pieces, reflect_share, s)
+    for piece in range(1, s.pieces):
+        simd.axpy(length_of(s), 1, at(s.sums, 0, 2 * piece), s.sums.p)
+    return stop_if_interrupted()
+
+
 cdef double reflect_row(Step* s, double* z, double* tau) noexcept nogil:
     """Steps 4 and 5. For the row y, which becomes beta e1, tau A v is A e1 - A y / beta."""
     cdef Reflections* r = &s.reflections
     cdef double beta = make_reflector(r.a.cols, r.row, tau)
-    cdef index piece
     if fabs(beta) < NEGLIGIBLE:
         tau[0] = 0
     simd.scale(r.a.rows, tau[0] != 0, r.a.p, z)
-    for piece in range(s.pieces if tau[0] != 0 else 0):
-        simd.axpy(r.a.rows, -1 / beta, at(s.sums, 0, 2 * piece), z)
+    if tau[0] != 0:
+        simd.axpy(r.a.rows, -1 / beta, s.sums.p, z)
     memset(z, 0, (r.top + 1) * sizeof(double))
     return beta
 
@@ -93,7 +100,7 @@ cdef int take_steps(Arena* arena, Mat a, index rows, bint row_first, Reflectors 
     apart(arena, &vectors, a.rows, 1 + 2 * threads, threads)
     s.sums = corner(vectors, 0, 1)
     cdef double* z = vectors.p
-    r.u, r.tau, r.v = z, 0, NULL  # no reflection has been made yet
+    r.u, r.tau, r.v, r.imaginary = z, 0, NULL, 0  # no reflection has been made yet
     for k in range(min(rows, a.cols)):
         j, top = k - row_first, k - k % simd.lanes
         if j >= 0:
@@ -106,14 +113,18 @@ cdef int take_steps(Arena* arena, Mat a, index rows, bint row_first, Reflectors 
             break
         r.a, r.top, r.z, r.row = corner(a, top, j + 1), k - top, z + top, at(right.v, k, k)
         r.uz = simd.dot(r.a.rows, r.u, r.z)
-        s.pieces = min(threads_for(STEP_WORK * r.a.rows * r.a.cols), r.a.cols)
-        s.backward = k % 2
-        parallel_for(s.pieces, s.pieces, reflect_share, &s)
-        stop_if_interrupted()
+        reflect_all(&s, k)
         memset(at(right.v, 0, k), 0, k * sizeof(double))
         from_right[k] = reflect_row(&s, z + top, right.tau + k)
         r.v = r.row + 1
     return 0
+
+
+cdef void normalise(Bidiagonal* b) noexcept nogil:
+    """Bring B near size 1, unless A was scaled already. e follows d in memory."""
+    if b.scale == 1:
+        b.scale = unit_scale(largest_entry(by_columns(b.d, 2 * b.n, 1)))
+        simd.scale(2 * b.n, b.scale, b.d, b.d)
 
 
 cdef int bidiagonalise(Arena* arena, Mat a, Bidiagonal* out) except -1 nogil:
@@ -133,7 +144,5 @@ cdef int bidiagonalise(Arena* arena, Mat a, Bidiagonal* out) except -1 nogil:
         out.q.v = rows_of(work, 0, m)
         empty(arena, &out.p.v, n - 1, n - 1)
         take_steps(arena, work, m, False, out.q, out.d, out.p, out.e)
-    if out.scale == 1:
-        out.scale = unit_scale(largest_entry(by_columns(out.d, 2 * n, 1)))
-        simd.scale(2 * n, out.scale, out.d, out.d)
+    normalise(out)
     return 0

@@ -1,5 +1,6 @@
 from pinvkit._core.base.arena cimport Arena
 from pinvkit._core.base.view cimport Mat, index
+from pinvkit._core.factor.bidiagonal cimport Reflectors
 from pinvkit._core.factor.householder cimport Qr
 from pinvkit._core.factor.tsqr cimport Method
 
@@ -13,7 +14,7 @@ cdef struct Vectors:
     index rows
     bint has_outer  # whether a QR came first
     Qr outer, inner
-    index skipped  # the order of that I: 0 or 1
+    index skipped  # the order of that I
     Mat core  # the vectors of the bidiagonal matrix
 
 cdef struct FactoredSvd:
@@ -23,6 +24,9 @@ cdef struct FactoredSvd:
     index count  # of the singular values
 
 cdef bint is_worth_qr(index rows, index cols) noexcept nogil
+cdef int sort_svd(Arena* arena, index n, bint vectors, Svd* svd) except -1 nogil
+cdef int keep_side(Arena* arena, Reflectors reflectors, index skipped, Mat core,
+                   Vectors* out) except -1 nogil
 cdef int bidiagonal_svd(Arena* arena, Mat a, FactoredSvd* out) except -1 nogil
 cdef int leading_vectors(Arena* arena, FactoredSvd* svd, index count, Mat* u,
                          Mat* v) except -1 nogil

@@ -18,7 +18,7 @@ from pinvkit._core.base.symmetry cimport is_symmetric
 from pinvkit._core.base.threads cimport parallel_for, stop_if_interrupted, threads_for
 from pinvkit._core.base.tuning cimport tuning
 from pinvkit._core.base.view cimport T, at, by_columns, cols_of, corner, get, nothing, rows_of
-from pinvkit._core.factor.bidiagonal cimport Bidiagonal, Reflectors, bidiagonalise
+from pinvkit._core.factor.bidiagonal cimport Bidiagonal, bidiagonalise
 from pinvkit._core.factor.divide_conquer cimport (
     ALL_VECTORS, NO_VECTORS, RIGHT_VECTORS, divide_and_conquer,
 )

@@ -10,6 +10,7 @@ cdef enum Way:
     BY_INVERSE
     BY_PIVOTS
     BY_SVD
+    BY_COMPLEX_SVD  # of the matrix whose real form the core is
 
 # What the rungs that failed have learnt about the core.
 cdef struct Outlook:

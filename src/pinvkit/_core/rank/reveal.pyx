@@ -25,6 +25,7 @@ from pinvkit._core.base.view cimport (
     UPPER, T, block, cols_of, corner, get, nothing, put, rows_of,
 )
 from pinvkit._core.factor.compact_wy cimport work_size
+from pinvkit._core.factor.complex_svd cimport complex_svd, paired_vectors
 from pinvkit._core.factor.householder cimport (
     Qr, apply_q, apply_q_transposed, factor, form_q, panel_width,
 )
@@ -207,7 +208,7 @@ cdef int basis_from_svd(Arena* arena, Mat v, const double* s, index count, Cut c
     return express_rest(arena, cols_of(triangle, r, n - r), residual, basis)
 
 
-cdef int by_svd(Arena* arena, Mat a, Rule* rule, Columns* columns, Cut cut, Method method,
+cdef int by_svd(Arena* arena, Mat a, Rule* rule, Columns* columns, Cut cut, Method method, Way way,
                 Wanted wanted, Rank* out) except -1 nogil:
     """Way 3, on the core as the rule weighs it."""
     cdef index count = min(a.rows, a.cols), r = 0
@@ -215,7 +216,10 @@ cdef int by_svd(Arena* arena, Mat a, Rule* rule, Columns* columns, Cut cut, Meth
     cdef bint factored = not (counting or is_svd(method))  # then unneeded vectors stay unformed
     cdef FactoredSvd parts
     cdef Svd svd
-    if factored:
+    if way == BY_COMPLEX_SVD:
+        complex_svd(arena, a, not counting, &parts)
+        svd.s = parts.s
+    elif factored:
         bidiagonal_svd(arena, a, &parts)
         svd.s = parts.s
     else:
@@ -228,7 +232,9 @@ cdef int by_svd(Arena* arena, Mat a, Rule* rule, Columns* columns, Cut cut, Meth
     out.gap = r == count or svd.s[r] <= rounding_cut(rule) * svd.s[0]
     if counting:
         return 0
-    if factored:
+    if way == BY_COMPLEX_SVD:
+        paired_vectors(arena, &parts, r, &svd.u, &svd.v)
+    elif factored:
         leading_vectors(arena, &parts, r, &svd.u, &svd.v)
     out.u, svd.v = cols_of(svd.u, 0, r), cols_of(svd.v, 0, r)
     rows_scaled(arena, cut.weight, svd.v, &out.w)
@@ -253,7 +259,7 @@ cdef int by_even_svd(Arena* arena, Mat core, Rule* rule, Columns* columns, Metho
     cut.inverse = cut.weight
     empty(arena, &a, core.rows, core.cols)
     scale_columns(core, cut.weight, a)
-    by_svd(arena, a, rule, columns, cut, method, wanted, out)
+    by_svd(arena, a, rule, columns, cut, method, BY_SVD, wanted, out)
     return out.gap
 
 
@@ -275,7 +281,7 @@ cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method met
     cdef PivotedQr p
     cdef Mat a
     cdef Cut cut
-    cdef bint straight_to_svd = outlook.way == BY_SVD or is_svd(method)
+    cdef bint straight_to_svd = outlook.way >= BY_SVD or is_svd(method)
     if not straight_to_svd and by_inverse(arena, core, rule, columns, out):
         return 0
     rewind(arena, &start)
@@ -290,7 +296,7 @@ cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method met
     if rule.epsilon > DBL_EPSILON:
         scale_columns(core, cut.weight, a)
     if straight_to_svd:
-        return by_svd(arena, a, rule, columns, cut, method, wanted, out)
+        return by_svd(arena, a, rule, columns, cut, method, outlook.way, wanted, out)
     cdef double floor = cut.value if rule.rank < 0 else 0
     if rule.has_cutoff:  # the rows of R below this change A'A by less than rounding does at the cut
         floor = min(floor / SHORTFALL, max(sqrt(a.cols) * DBL_EPSILON * largest,
@@ -305,7 +311,7 @@ cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method met
         return 0
     zeros(arena, &a, steps, core.cols)
     scatter_columns(rows_of(p.qr.r, 0, steps), p.order, a)
-    by_svd(arena, a, rule, columns, cut, method, wanted, out)
+    by_svd(arena, a, rule, columns, cut, method, BY_SVD, wanted, out)
     out.gap &= not rule.has_cutoff or norm(p.rest) <= rounding_cut(rule) * largest
     if out.u.p:
         unweigh(arena, p.rest, p.order + p.steps, cut)

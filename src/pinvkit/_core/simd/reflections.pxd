@@ -11,6 +11,9 @@ cdef enum:
     GROUP = 4  # columns that share each load of u, z and the total
     FETCH_AHEAD = 256  # entries of each; enough to cover the wait for main memory
 
+cdef struct Complex:
+    vec re, im
+
 
 cdef inline void reflect_groups(Reflections* r, index j, index groups, index jump, double* total,
                                 int width) noexcept nogil:
@@ -59,10 +62,66 @@ cdef inline void reflect_groups(Reflections* r, index j, index groups, index jum
         x, j = following, j + jump
 
 
+cdef inline Complex load_complex(const double* p, index imaginary) noexcept nogil:
+    return Complex(load(p), load(p + imaginary))
+
+
+cdef inline void store_complex(double* p, index imaginary, Complex z) noexcept nogil:
+    store(p, z.re)
+    store(p + imaginary, z.im)
+
+
+cdef inline Complex add_product(Complex total, Complex x, Complex y) noexcept nogil:
+    return Complex(mul_add(-x.im, y.im, mul_add(x.re, y.re, total.re)),
+                   mul_add(x.im, y.re, mul_add(x.re, y.im, total.im)))
+
+
+cdef inline void reflect_complex(Reflections* r, index j, double* total, int width) noexcept nogil:
+    """For a group of complex columns: x -= z conj(v) + w u, and total += x conj(x[top])."""
+    cdef Complex products[2]
+    cdef Complex along[2]
+    cdef Complex leads[2]
+    cdef Complex u_part, z_part, x_part, running
+    cdef const double* u = r.u
+    cdef const double* z = r.z
+    cdef double* x = at(r.a, 0, j)
+    cdef double* row = r.row + 2 * j
+    cdef index rows = r.a.rows, step = r.a.cs, im = r.imaginary, i, c
+    cdef double w_re, w_im
+    for c in range(width):
+        products[c] = along[c] = Complex(splat(0), splat(0))
+        if r.v:
+            along[c] = Complex(splat(-r.v[2 * (j + c)]), splat(r.v[2 * (j + c) + 1]))
+    for i from 0 <= i < rows by LANES:
+        z_part, u_part = load_complex(z + i, im), Complex(load(u + i), -load(u + i + im))
+        for c in range(width):
+            x_part = add_product(load_complex(x + c * step + i, im), z_part, along[c])
+            store_complex(x + c * step + i, im, x_part)
+            products[c] = add_product(products[c], u_part, x_part)
+    for c in range(width):
+        w_re, w_im = r.tau * lane_sum(products[c].re), r.tau * lane_sum(products[c].im)
+        row[2 * c], row[2 * c + 1] = x[c * step + r.top] - w_re, w_im - x[c * step + r.top + im]
+        along[c] = Complex(splat(-w_re), splat(-w_im))
+        leads[c] = Complex(splat(row[2 * c]), splat(row[2 * c + 1]))
+    for i from 0 <= i < rows by LANES:
+        u_part, running = load_complex(u + i, im), load_complex(total + i, rows)
+        for c in range(width):
+            x_part = add_product(load_complex(x + c * step + i, im), u_part, along[c])
+            store_complex(x + c * step + i, im, x_part)
+            running = add_product(running, x_part, leads[c])
+        store_complex(total + i, rows, running)
+
+
 cdef inline void reflect_columns(Reflections* r, index first, index count, bint backward,
                                  double* total) noexcept nogil:
     """For each of these columns x: x -= v z + w u, and then total += x[top] x."""
-    cdef index groups = count // GROUP, odd = count % GROUP
+    cdef index groups = count // GROUP, odd = count % GROUP, j
+    if r.imaginary:
+        if count % 2:
+            reflect_complex(r, first, total, 1)
+        for j in range(count % 2, count, 2):
+            reflect_complex(r, first + (count + count % 2 - 2 - j if backward else j), total, 2)
+        return
     if odd:
         reflect_groups(r, first, odd, 1, total, 1)
     if groups:

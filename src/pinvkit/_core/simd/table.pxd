@@ -30,6 +30,9 @@ cdef struct Reflections:
     const double* v  # or NULL for zeros
     double tau, uz  # uz = u'z
     double* row  # receives the row that is finished
+    # Or 0: how far on in A, u and z the imaginary parts are. In v and the row, whose conjugate it
+    # then receives, each follows its real part.
+    index imaginary
 
 # One step of tridiagonalisation: the pending A -= u z' + z u', and then the product A v.
 cdef struct SymmetricStep:
