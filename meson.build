@@ -45,7 +45,7 @@ modules = {
     'cholesky', 'compact_wy', 'givens', 'golub_reinsch', 'gram_schmidt', 'householder', 'jacobi',
     'leaves', 'pivoted_qr', 'rotation_log', 'triangular', 'tsqr',
     'bidiagonal', 'deflation', 'divide_conquer', 'secular', 'svd', 'tridiagonal',
-    'complex_bidiagonal', 'complex_svd', 'definite', 'explicit', 'magnitudes',
+    'complex_bidiagonal', 'complex_svd', 'definite', 'explicit', 'magnitudes', 'tiny_definite',
   ],
   'rows': ['moments', 'products', 'remote', 'residuals', 'sizes'],
   'rank': ['complete', 'dependencies', 'least_norm', 'reveal', 'rule', 'tableau'],

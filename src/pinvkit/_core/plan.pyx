@@ -263,19 +263,21 @@ cdef bint gram_will_do(Decomposition* d, double slack) noexcept nogil:
     return basis.inverse_norm <= slack * ONE_PASS * d.rank.largest
 
 
-cdef inline bint hands_on(Source* rows) noexcept nogil:
+cdef inline bint hands_on(Decomposition* d) noexcept nogil:
     """Whether pivoted QR will start from the Gram matrix's pivots, which no target then changes."""
+    cdef Source* rows = d.rows
     return (is_near_square(rows) and rows.rows * rows.cols > tuning.pivoted_size
-            and not rows.packs and rows.kind != REMOTE)
+            and not rows.packs and rows.kind != REMOTE and d.rule.epsilon <= DBL_EPSILON)
 
 
 cdef Outlook outlook_after_gram(Decomposition* d, bint settled) noexcept nogil:
     """If this rung fails, it has still counted the singular values above about 1e-7."""
     cdef double share = <double>d.rank.basis.rank / d.rows.cols
-    cdef Outlook outlook = Outlook(BY_INVERSE if share > MAY_BE_FULL else BY_PIVOTS, Pivots(NULL, 0))
+    cdef Outlook outlook
+    outlook.way, outlook.pivots = BY_INVERSE if share > MAY_BE_FULL else BY_PIVOTS, Pivots(NULL, 0)
     if d.rule.has_cutoff and not settled and share > PIVOTING_PAYS:
         outlook.way = BY_SVD
-    if hands_on(d.rows):
+    if hands_on(d):
         outlook.pivots = sure_pivots(&d.rank.basis, SURE_GRAM)
     return outlook
 
@@ -374,7 +376,7 @@ cdef int by_qr(Arena* arena, Decomposition* d) except -1 nogil:
     if d.method == AUTO and itself:
         if not inverse_pays(d.rows, d.rows.targets.cols) and by_triangle(arena, d):
             return 0
-        if d.outlook.pivots.order == NULL and d.outlook.way == BY_INVERSE and hands_on(d.rows):
+        if d.outlook.pivots.order == NULL and d.outlook.way == BY_INVERSE and hands_on(d):
             gram_matrix(arena, d.rows, &d.rule, False, &d.columns, &d.reduction)  # it was skipped
             factor_gram(arena, d.reduction.moments.gram.hi, &d.rank)
             d.outlook = outlook_after_gram(d, True)

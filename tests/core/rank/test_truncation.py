@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 from support import ratios
 from support.matrices import with_values
 from support.ratios import THRESHOLD
@@ -63,3 +64,28 @@ def test_a_wide_matrix_with_no_gap_fits_as_numpy_does(rng, ridge):
     misses = [ratios.norm(stacked[0] @ x - stacked[1]) for x in (ours, theirs)]
     assert misses[0] <= (1 + 1e-6) * misses[1] + 200 * ratios.epsilon(a) * ratios.norm(theirs)
     assert ratios.norm(ours) < 1.2 * ratios.norm(theirs)
+
+
+def kernel(n, width):
+    grid = np.linspace(0, 1, n)
+    return np.exp(-(((grid[:, None] - grid) / width) ** 2))
+
+
+NO_GAP = {
+    "steady decay": lambda rng: with_values(rng, 170, 160, np.geomspace(1, 1e-18, 160)),
+    "complex": lambda rng: with_values(rng, 80, 80, np.geomspace(1, 1e-18, 80), complex),
+    "kernel": lambda rng: kernel(160, 0.08),
+    "kernel beside a negative block": lambda rng: block_diag(kernel(120, 0.1), -np.eye(40)),
+}
+
+
+@pytest.mark.parametrize("kind", NO_GAP)
+def test_pivots_that_are_handed_on_give_every_function_one_rank(rng, kind):
+    a = NO_GAP[kind](rng)
+    y = a @ rng.standard_normal((a.shape[1], 3))
+    (p, rank), found = pinvkit.pinv(a, return_rank=True), pinvkit.lstsq(a, y)
+    assert rank == found.rank == pinvkit.matrix_rank(a) == pinvkit.decompose(a).rank
+    s = np.linalg.svd(a, compute_uv=False)
+    assert s[rank] < 1e-12 * s[0] and s[rank - 1] > 1e-15 * s[0]
+    assert ratios.error(a @ found.x, y, len(a)) < THRESHOLD
+    assert ratios.penrose(a, p, s[0] / s[rank - 1])[:2].max() < THRESHOLD

@@ -4,9 +4,10 @@ A stack has three dimensions here, and so have its factors. No matrix is empty.
 """
 
 cimport numpy as cnp
+from libc.string cimport memset
 from numpy cimport ndarray
 
-from pinvkit._core.base.arena cimport Arena, doubles, empty, indices
+from pinvkit._core.base.arena cimport Arena, doubles, empty, indices, take
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.source cimport Source, load_rows
 from pinvkit._core.base.threads cimport Job
@@ -23,6 +24,7 @@ from pinvkit._core.factor.explicit cimport (
 )
 from pinvkit._core.factor.magnitudes cimport view_or_load
 from pinvkit._core.factor.svd cimport Svd
+from pinvkit._core.factor.tiny_definite cimport tiny_choleskys
 from pinvkit._core.factor.tsqr cimport HOUSEHOLDER, JACOBI, Method
 from pinvkit._core.reduce.symmetric cimport view_if_symmetric
 
@@ -52,6 +54,7 @@ cdef class Stack:
     cdef Mat factors[2]  # those of the first matrix, by rows; or nothing
     cdef double* values  # for the SVD
     cdef index* order  # for QR with pivoting
+    cdef bint* done  # or NULL: for each matrix, whether it was tiny, and is done
 
     def __cinit__(self, x, Task task):
         read_source(x, &self.first)
@@ -74,6 +77,8 @@ cdef class Stack:
         return made
 
     cdef int factor_one(self, Arena* arena, index number) except -1 nogil:
+        if self.done and self.done[number]:
+            return 0
         cdef Source source = member(&self.first, number, self.step)
         cdef Mat left = self.factors[0], right = self.factors[1]
         cdef index place = number * source.cols
@@ -93,6 +98,12 @@ cdef class Stack:
     cdef int run(self, double cost) except -1:
         cdef Job job = Job.__new__(Job, self.count * cost)
         with job:
+            if self.task < QR:
+                with nogil:
+                    self.done = <bint*>memset(take(&job.arena, self.count * sizeof(bint)), 0,
+                                              self.count * sizeof(bint))
+                    tiny_choleskys(&job.arena, &self.first, self.count, self.step,
+                                   self.task != FACTOR, self.factors[0].p, self.done)
             for_each(job, self.count, cost, factor_member, <void*>self)
         return 0
 

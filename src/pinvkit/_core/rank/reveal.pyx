@@ -301,7 +301,7 @@ cdef int reveal(Arena* arena, Mat core, Rule* rule, Columns* columns, Method met
     if rule.has_cutoff:  # the rows of R below this change A'A by less than rounding does at the cut
         floor = min(floor / SHORTFALL, max(sqrt(a.cols) * DBL_EPSILON * largest,
                                            sqrt(DBL_EPSILON * largest * floor / a.cols)))
-    if rule.epsilon > DBL_EPSILON or share_ratio(columns, NULL) > UNLIKE:
+    if share_ratio(columns, NULL) > UNLIKE:
         outlook.pivots.count = 0
     pivoted_qr_after(arena, a, outlook.pivots, floor, SLACK, &p)
     cdef index steps = max(p.steps, 1)

@@ -16,7 +16,7 @@ from pinvkit._core.simd.rotations cimport (
 )
 from pinvkit._core.simd.secular cimport arrow_vectors, find_roots, fit_weights
 from pinvkit._core.simd.table cimport Loops
-from pinvkit._core.simd.tiny cimport tiny_pinv, tiny_svd
+from pinvkit._core.simd.tiny cimport tiny_cholesky, tiny_pinv, tiny_svd
 from pinvkit._core.simd.vec cimport LANES
 from pinvkit._core.simd.vectors cimport (
     axpy, dot, scale, transpose, weighted_squares, zeros_and_ones,
@@ -58,6 +58,7 @@ cdef Loops table = Loops(
     make_chains=make_chains,
     apply_chains=apply_chains,
     tiny_pinv=tiny_pinv,
+    tiny_cholesky=tiny_cholesky,
     tiny_svd=tiny_svd,
 )
 

@@ -101,6 +101,7 @@ cdef struct Loops:
     void (*apply_chains)(Mat, const double*, bint) noexcept nogil
     # tiny.pxd
     void (*tiny_pinv)(index, index, double*, double*, double*) noexcept nogil
+    void (*tiny_cholesky)(index, double*, bint, double, double*) noexcept nogil
     void (*tiny_svd)(index, index, double*, double, double*) noexcept nogil
 
 

@@ -112,3 +112,52 @@ cdef inline void tiny_svd(index m, index n, double* matrices, double faint,
     for j in range(n):
         store(figures + j * LANES, lanes_dot(m, a + j * height, a + j * height))
     store(figures + n * LANES, converged)
+
+
+cdef inline void lanes_invert(index n, vec* a, vec* w) noexcept nogil:
+    """Overwrite L by inv(L L') = W'W, where W = inv(L)."""
+    cdef index i, j, k
+    for j in range(n):
+        for i in range(j, n):
+            w[j * n + i] = splat(i == j)
+        for k in range(j, n):
+            w[j * n + k] = w[j * n + k] / a[k * n + k]
+            for i in range(k + 1, n):
+                w[j * n + i] = w[j * n + i] - a[k * n + i] * w[j * n + k]
+    for j in range(n):
+        for i in range(j, n):
+            a[j * n + i] = a[i * n + j] = lanes_dot(n - i, w + j * n + i, w + i * n + i)
+
+
+cdef inline void tiny_cholesky(index n, double* matrices, bint invert, double limit,
+                               double* doubts) noexcept nogil:
+    """Overwrite A by L, or by its inverse. After it there is room for n (n + 1) more entries.
+
+    A doubt is NaN for a pivot that is not positive, or an entry that is not finite. For an inverse
+    it reaches 1 with a scaled condition near `limit`, or an asymmetry of one part in that.
+    """
+    cdef vec* a = <vec*>matrices
+    cdef vec* w = a + n * n
+    cdef vec* diagonal = w + n * n
+    cdef vec doubt = splat(0), factor
+    cdef index i, j, k
+    for j in range(n):
+        diagonal[j] = a[j * n + j]
+        for i in range(j):
+            factor = (a[j * n + i] - a[i * n + j]) / (a[i * n + i] + a[j * n + j])
+            doubt = mul_add(splat(limit * limit * invert), factor * factor, doubt)
+            a[j * n + i] = splat(0)
+    for j in range(n):
+        a[j * n + j] = root(a[j * n + j])
+        factor = splat(1) / a[j * n + j]
+        doubt = mul_add(splat(0), factor * a[j * n + j], doubt)
+        for i in range(j + 1, n):
+            a[j * n + i] = a[j * n + i] * factor
+        for k in range(j + 1, n):
+            for i in range(k, n):
+                a[k * n + i] = a[k * n + i] - a[j * n + i] * a[j * n + k]
+    if invert:
+        lanes_invert(n, a, w)
+        for j in range(n):
+            doubt = mul_add(splat(1 / limit), diagonal[j] * a[j * n + j], doubt)
+    store(doubts, doubt)

@@ -10,6 +10,7 @@ from libc.string cimport memset
 
 from pinvkit._core.base.arena cimport doubles
 from pinvkit._core.base.cpu cimport simd
+from pinvkit._core.base.lanes cimport BATCH, load_lanes
 from pinvkit._core.base.matrix cimport largest_entry
 from pinvkit._core.base.source cimport FLOAT64
 from pinvkit._core.base.threads cimport parallel_for, stop_if_interrupted, threads_for
@@ -19,7 +20,6 @@ from pinvkit._core.rank.rule cimport CLEAR, NOISE, rounding_cut, threshold
 cdef enum:
     MOST_ENTRIES = 4096  # of a matrix in a stack; a vector's worth then fits the level-2 cache
     MOST_ALONE = 160  # a single matrix leaves the other lanes idle
-    BATCH = 64  # matrices in one piece of the parallel loop
 
 cdef double UNPIVOTED = 1e4  # past this scaled condition, inv(R) may need pivoting to fit well
 cdef double WIDE_CONDITION = 1e3  # past this, the transpose may hide columns of unlike units
@@ -55,15 +55,8 @@ cdef bint is_clear(Stack* s, const double* figures) noexcept nogil:
             and (columns * inverse <= WIDE_CONDITION**2 if s.wide else scaled <= UNPIVOTED**2))
 
 
-cdef void load_lanes(Stack* s, index first, index count, index height, double* a) noexcept nogil:
-    """Into columns of this height. Spare lanes repeat the last matrix."""
-    cdef index lanes = simd.lanes, lane, i, j
-    cdef const double* matrix
-    for lane in range(lanes):
-        matrix = s.data + (first + min(lane, count - 1)) * s.step
-        for j in range(s.cols):
-            for i in range(s.rows):
-                a[(j * height + i) * lanes + lane] = matrix[i * s.rs + j * s.cs]
+cdef inline Mat matrix_at(Stack* s, const double* p) noexcept nogil:
+    return Mat(<double*>p, s.rows, s.cols, s.rs, s.cs, FULL)
 
 
 cdef index by_qr(Stack* s, index first, index count, double* a) noexcept nogil:
@@ -72,7 +65,7 @@ cdef index by_qr(Stack* s, index first, index count, double* a) noexcept nogil:
     cdef double* p = a + (m + 2) * n * lanes
     cdef double* figures = p + m * n * lanes
     cdef double* result
-    load_lanes(s, first, count, m, a)
+    load_lanes(s.data + first * s.step, matrix_at(s, NULL), s.step, count, m, a)
     simd.tiny_pinv(m, n, a, p, figures)
     for lane in range(count):
         if is_clear(s, figures + lane):
@@ -86,7 +79,7 @@ cdef index by_qr(Stack* s, index first, index count, double* a) noexcept nogil:
 
 cdef bint has_like_columns(Stack* s, const double* matrix) noexcept nogil:
     """Whether the user's columns, unless zero, are alike enough for the rule to cut A as given."""
-    cdef Mat a = Mat(<double*>matrix, s.rows, s.cols, s.rs, s.cs, FULL)
+    cdef Mat a = matrix_at(s, matrix)
     cdef double least = INFINITY, most = 0, squares
     cdef index i, j
     a = T(a) if s.wide else a
@@ -154,7 +147,7 @@ cdef void by_svd(Stack* s, index first, index count, double* a) noexcept nogil:
     cdef index m = s.rows, n = s.cols, lanes = simd.lanes, lane, j
     cdef double* figures = a + (m + n) * n * lanes
     memset(a, 0, (m + n) * n * lanes * sizeof(double))
-    load_lanes(s, first, count, m + n, a)
+    load_lanes(s.data + first * s.step, matrix_at(s, NULL), s.step, count, m + n, a)
     for j in range(n):
         for lane in range(lanes):
             a[(j * (m + n) + m + j) * lanes + lane] = 1
