@@ -273,8 +273,8 @@ cdef inline bint hands_on(Decomposition* d) noexcept nogil:
 cdef Outlook outlook_after_gram(Decomposition* d, bint settled) noexcept nogil:
     """If this rung fails, it has still counted the singular values above about 1e-7."""
     cdef double share = <double>d.rank.basis.rank / d.rows.cols
-    cdef Outlook outlook
-    outlook.way, outlook.pivots = BY_INVERSE if share > MAY_BE_FULL else BY_PIVOTS, Pivots(NULL, 0)
+    cdef Outlook outlook = Outlook(BY_INVERSE if share > MAY_BE_FULL else BY_PIVOTS,
+                                   Pivots(NULL, 0))
     if d.rule.has_cutoff and not settled and share > PIVOTING_PAYS:
         outlook.way = BY_SVD
     if hands_on(d):

@@ -4,10 +4,9 @@ A stack has three dimensions here, and so have its factors. No matrix is empty.
 """
 
 cimport numpy as cnp
-from libc.string cimport memset
 from numpy cimport ndarray
 
-from pinvkit._core.base.arena cimport Arena, doubles, empty, indices, take
+from pinvkit._core.base.arena cimport Arena, doubles, empty, indices
 from pinvkit._core.base.blas cimport gemm
 from pinvkit._core.base.source cimport Source, load_rows
 from pinvkit._core.base.threads cimport Job
@@ -54,7 +53,7 @@ cdef class Stack:
     cdef Mat factors[2]  # those of the first matrix, by rows; or nothing
     cdef double* values  # for the SVD
     cdef index* order  # for QR with pivoting
-    cdef bint* done  # or NULL: for each matrix, whether it was tiny, and is done
+    cdef bint* done  # for tiny matrices, whether each was finished in a lane; or NULL
 
     def __cinit__(self, x, Task task):
         read_source(x, &self.first)
@@ -98,12 +97,10 @@ cdef class Stack:
     cdef int run(self, double cost) except -1:
         cdef Job job = Job.__new__(Job, self.count * cost)
         with job:
-            if self.task < QR:
+            if self.task not in (QR, SVD):
                 with nogil:
-                    self.done = <bint*>memset(take(&job.arena, self.count * sizeof(bint)), 0,
-                                              self.count * sizeof(bint))
                     tiny_choleskys(&job.arena, &self.first, self.count, self.step,
-                                   self.task != FACTOR, self.factors[0].p, self.done)
+                                   self.task != FACTOR, self.factors[0].p, &self.done)
             for_each(job, self.count, cost, factor_member, <void*>self)
         return 0
 

@@ -3,4 +3,4 @@ from pinvkit._core.base.source cimport Source
 from pinvkit._core.base.view cimport index
 
 cdef int tiny_choleskys(Arena* arena, Source* first, index count, index step, bint invert,
-                        double* out, bint* done) except -1 nogil
+                        double* out, bint** done) except -1 nogil

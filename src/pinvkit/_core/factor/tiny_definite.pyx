@@ -3,7 +3,7 @@
 A matrix about which there is any doubt is left to definite.pyx, which can say what is wrong.
 """
 
-from pinvkit._core.base.arena cimport doubles
+from pinvkit._core.base.arena cimport doubles, take
 from pinvkit._core.base.cpu cimport simd
 from pinvkit._core.base.lanes cimport BATCH, load_lanes
 from pinvkit._core.base.source cimport FLOAT32, FLOAT64
@@ -46,14 +46,15 @@ cdef void run_batch(void* context, index piece, int seat) noexcept nogil:
 
 
 cdef int tiny_choleskys(Arena* arena, Source* first, index count, index step, bint invert,
-                        double* out, bint* done) except -1 nogil:
-    """Write each result by columns, and mark those that stand."""
+                        double* out, bint** done) except -1 nogil:
+    """If they are tiny, write each result by columns, and make a list of which ones stand."""
     cdef index n = first.rows
     if first.kind not in (FLOAT64, FLOAT32) or n > MOST_ORDER:
         return 0
+    done[0] = <bint*>take(arena, count * sizeof(bint))
     cdef int threads = threads_for((tuning.move_work + n) * count * n * n)
     cdef Stack s = Stack(Mat(<double*>first.data, n, n, first.rs, first.cs, FULL), count, step,
-                         first.kind == FLOAT32, invert, out, done,
+                         first.kind == FLOAT32, invert, out, done[0],
                          doubles(arena, threads * (2 * n + 1) * n * simd.lanes))
     if invert and first.rs != 1 and not s.single:  # the triangle that checked_inverse reads
         s.first = T(s.first)
